@@ -1,0 +1,1 @@
+"""Questions answered from saved arrays, with NumPy and SciPy alone."""

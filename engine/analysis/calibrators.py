@@ -1,0 +1,137 @@
+"""Maps from scores to probabilities, fitted on labelled samples."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.analysis.blocks import map_blocks
+from engine.analysis.predictions import Predictions, predict
+from engine.analysis.scores import Columns, Scores, softmax
+from engine.analysis.temperature import fit_temperature
+from engine.types import Floats, Ints
+
+Evidence = Scores | Predictions
+"""Whole scores, or just predictions where a file held nothing else."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`columns` act on the scores, then the temperature, then `curve` on the confidence."""
+
+    temperature: float = 1.0
+    columns: Columns = Columns()
+    curve: tuple[Floats, Floats] | None = None
+    note: str | None = None
+
+    def adjusted(self, scores: Scores) -> Scores:
+        return replace(scores, after=self.columns)
+
+    def predict(self, evidence: Evidence, labels: Ints | None = None) -> Predictions:
+        if isinstance(evidence, Scores):
+            evidence = predict(self.adjusted(evidence), self.temperature, labels)
+        if self.curve is None:
+            return evidence
+        return Predictions(evidence.predicted, np.interp(evidence.confidence, *self.curve))
+
+
+def _identity(evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
+    return Calibration()
+
+
+def _temperature(evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
+    assert isinstance(evidence, Scores)
+    temperature, note = fit_temperature(evidence, labels, weights)
+    return Calibration(temperature, note=note)
+
+
+SCALE_PRIOR, BIAS_PRIOR = 0.1, 0.5
+"""Standard deviations of a class's departure from plain temperature scaling."""
+
+
+def _vector(evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
+    """A scale and a bias per class (Guo et al., 2017), under a normal prior around T.
+
+    The prior is the same for all classes, so those with few samples stay near plain T.
+    """
+    from scipy.optimize import minimize
+
+    assert isinstance(evidence, Scores)
+    scores, classes = evidence, evidence.classes
+    start = _temperature(scores, labels, weights)
+    if start.note:
+        return start
+    # Scaled to the effective sample size, so that balancing weights do not outvote the prior.
+    weights = weights * weights.sum() / (weights**2).sum()
+    # Scales act around the usual top score, which makes them nearly independent of the biases.
+    pivot = float(scores.block(slice(0, None, max(1, len(scores) // 512))).max(axis=1).mean())
+    precision = np.array([[SCALE_PRIOR], [BIAS_PRIOR]]) ** -2.0
+    unit = (precision + np.bincount(labels, weights, classes) * [[1.0], [0.2]]) ** -0.5
+
+    def columns(x: Floats) -> Columns:
+        log_scale, bias = x.reshape(2, classes) * unit
+        scale = np.exp(log_scale)
+        return Columns(bias * start.temperature / scale - pivot, scale)
+
+    def objective(x: Floats) -> tuple[float, Floats]:
+        theta = x.reshape(2, classes) * unit
+        adjusted = replace(scores, after=columns(x))
+
+        def block(rows: slice) -> tuple[float, Floats]:
+            z = adjusted.block(rows) / np.array(start.temperature, scores.dtype)
+            true, weight = (np.arange(len(z)), labels[rows]), weights[rows]
+            error = softmax(z.copy())
+            loss = -(weight * np.log(np.maximum(error[true], 1e-30))).sum()
+            error[true] -= 1
+            error *= weight.astype(z.dtype)[:, None]
+            return loss, np.stack([np.einsum("ij,ij->j", error, z), error.sum(axis=0)])
+
+        losses, parts = zip(*map_blocks(block, len(scores), classes), strict=True)
+        gradient = np.sum(parts, axis=0, dtype=np.float64)
+        gradient[0] -= theta[1] * gradient[1]
+        loss = sum(losses) + (precision * theta**2).sum() / 2
+        return loss, ((gradient + precision * theta) * unit).ravel()
+
+    options = {"maxiter": 40, "gtol": 0.05}
+    best = minimize(objective, np.zeros(2 * classes), jac=True, method="L-BFGS-B", options=options)
+    return Calibration(start.temperature, columns(best.x))
+
+
+def _isotonic(evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
+    """The rising curve from confidence to accuracy (Zadrozny and Elkan, 2002)."""
+    from scipy.optimize import isotonic_regression
+
+    raw = Calibration().predict(evidence)
+    levels, index = np.unique(raw.confidence, return_inverse=True)
+    mass = np.bincount(index, weights)
+    accuracy = np.bincount(index, weights * (raw.predicted == labels)) / mass
+    fit = isotonic_regression(accuracy, weights=mass)
+    ends = np.unique(np.r_[fit.blocks[:-1], fit.blocks[1:] - 1])
+    # The top class keeps more than an even share, so that it stays the top class.
+    floor = 1 / evidence.classes + 1e-6 if isinstance(evidence, Scores) else 0
+    return Calibration(curve=(levels[ends], np.clip(fit.x[ends], floor, 1)))
+
+
+@dataclass(frozen=True)
+class Calibrator:
+    summary: str
+    fit: Callable[[Evidence, Ints, Floats], Calibration]
+    needs_scores: bool = False
+    keeps_predictions: bool = True
+
+
+CALIBRATORS = {
+    "none": Calibrator("The confidences as the classifier gives them.", _identity),
+    "temperature": Calibrator(
+        "Divides all scores by one number, T. Above 1 softens, below 1 sharpens.",
+        _temperature,
+        needs_scores=True,
+    ),
+    "vector": Calibrator(
+        "A scale and a bias per class on top of T. It can change predictions.",
+        _vector,
+        needs_scores=True,
+        keeps_predictions=False,
+    ),
+    "isotonic": Calibrator("A rising curve from the stated confidence to the true one.", _isotonic),
+}

@@ -1,0 +1,171 @@
+"""Linear heads on frozen features, and how the corrected ones are fitted (Kang et al., 2020)."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.analysis.accuracy import Accuracy
+from engine.analysis.scores import softmax
+from engine.types import Floats, Ints, Progress, silent
+
+BATCH = 1024
+SEARCH_STEPS = 120
+
+
+@dataclass(frozen=True)
+class Head:
+    """features · weightᵀ + bias; with a `centre`, on centred and L2-normalised features."""
+
+    weight: Floats
+    bias: Floats | None = None
+    centre: Floats | None = None
+
+    def scores(self, features: Floats) -> Floats:
+        dtype = np.result_type(features, self.weight, np.float32)
+        scores = np.empty((len(features), len(self.weight)), dtype)
+        for rows in _chunks(len(features)):
+            x = features[rows] if self.centre is None else _directions(features[rows], self.centre)
+            np.matmul(x.astype(dtype, copy=False), self.weight.T.astype(dtype), out=scores[rows])
+        if self.bias is not None:
+            scores += self.bias
+        return scores
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a head is fitted on. Validation only chooses the regularisation, and may be absent."""
+
+    features: Floats
+    labels: Ints
+    classes: int
+    validation: tuple[Floats, Ints] | None = None
+    joint: Head | None = None
+    progress: Progress = silent
+
+    def balanced_batches(self, steps: int, task: str) -> Iterator[Ints]:
+        """Rows drawn class first, then sample."""
+        rng = np.random.default_rng(0)
+        counts = np.bincount(self.labels)
+        present, starts = np.flatnonzero(counts), np.cumsum(counts) - counts
+        by_class = np.argsort(self.labels, kind="stable")
+        for step in range(steps):
+            self.progress(task, step, steps)
+            drawn = np.resize(rng.permutation(present), BATCH)
+            yield by_class[starts[drawn] + rng.integers(counts[drawn])]
+
+    @property
+    def steps(self) -> int:
+        """Enough for six passes over large data."""
+        return max(3 * SEARCH_STEPS, 6 * len(self.labels) // BATCH)
+
+    def choose(self, fit: Callable[[float, int], Head], strengths: Sequence[float]) -> float:
+        """The strength whose short fit does best on validation; the middle one without any."""
+        if self.validation is None:
+            return strengths[len(strengths) // 2]
+        features, labels = self.validation
+
+        def score(strength: float) -> float:
+            predicted = fit(strength, SEARCH_STEPS).scores(features).argmax(axis=1)
+            return Accuracy.of(predicted, labels, self.classes).balanced
+
+        return max(strengths, key=score)
+
+
+def nearest_class_mean(problem: Problem) -> Head:
+    """−‖g − m‖² = 2·g·m − ‖m‖² − 1, for a unit feature g and its class mean m."""
+    centre = problem.features.mean(axis=0, dtype=np.float64).astype(np.float32)
+    by_class = np.argsort(problem.labels, kind="stable")
+    counts = np.bincount(problem.labels, minlength=problem.classes)
+    means = np.zeros((problem.classes, len(centre)), np.float32)
+    for label, rows in enumerate(np.split(by_class, np.cumsum(counts)[:-1])):
+        if len(rows):
+            means[label] = _directions(problem.features[rows], centre).mean(axis=0)
+    # No squared distance exceeds 4, so a class with no training sample never wins.
+    bias = np.where(counts > 0, -(means**2).sum(axis=1) - 1, -5).astype(np.float32)
+    return Head(2 * means, bias, centre)
+
+
+def retrain(problem: Problem) -> Head:
+    """cRT: L2-regularised softmax regression with classes balanced."""
+    sample = problem.features[next(problem.balanced_batches(1, "Fitting crt"))].astype(np.float32)
+    centre = sample.mean(axis=0)
+    # Features of unit length on average: one step size and one grid then suit every backbone.
+    unit = np.float32(1 / (np.sqrt(((sample - centre) ** 2).sum(axis=1).mean()) or 1))
+
+    def fit(strength: float, steps: int) -> Head:
+        weight = np.zeros((problem.classes, len(centre)), np.float32)
+        bias = np.zeros(problem.classes, np.float32)
+        optimiser = _Adam([weight, bias], [3 / np.sqrt(len(centre)), 0.05], steps)
+        for rows in problem.balanced_batches(steps, "Fitting crt"):
+            x = (problem.features[rows].astype(np.float32, copy=False) - centre) * unit
+            error = _error(x @ weight.T + bias, problem.labels[rows])
+            decay = np.float32(strength / problem.classes)
+            optimiser.step([error.T @ x + decay * weight, error.sum(axis=0)])
+        return Head(weight * unit, bias - weight @ centre * unit)
+
+    return fit(problem.choose(fit, (0.3, 0.1, 0.03, 0.01, 0.003, 0.0003)), problem.steps)
+
+
+def learn_scales(problem: Problem) -> Floats:
+    """LWS: one positive factor per class on the trained head's logit, classes balanced."""
+    joint = problem.joint
+    assert joint is not None
+    logits = joint.scores(problem.features).astype(np.float32, copy=False)
+
+    def scales(strength: float, steps: int) -> Floats:
+        log_scale = np.zeros(problem.classes, np.float32)
+        optimiser = _Adam([log_scale], [0.03], steps)
+        for rows in problem.balanced_batches(steps, "Fitting lws"):
+            z = logits[rows] * np.exp(log_scale)
+            slope = np.einsum("ij,ij->j", _error(z.copy(), problem.labels[rows]), z)
+            optimiser.step([slope + np.float32(strength / problem.classes) * log_scale])
+        return np.exp(log_scale)
+
+    def fit(strength: float, steps: int) -> Head:
+        scale = scales(strength, steps)
+        return Head(
+            joint.weight * scale[:, None], None if joint.bias is None else joint.bias * scale
+        )
+
+    return scales(problem.choose(fit, (3, 0.3, 0.03, 0.003, 0)), problem.steps)
+
+
+class _Adam:
+    """Adam in place, with step sizes that fall linearly to zero so that the fit settles."""
+
+    def __init__(self, parameters: list[Floats], rates: list[float], steps: int) -> None:
+        self.slots = [
+            (p, float(rate), np.zeros_like(p), np.zeros_like(p))
+            for p, rate in zip(parameters, rates, strict=True)
+        ]
+        self.steps, self.done = steps, 0
+
+    def step(self, gradients: list[Floats]) -> None:
+        decay = 1 - self.done / self.steps
+        self.done += 1
+        unbias = (1 - 0.99**self.done) ** 0.5 / (1 - 0.9**self.done)
+        for (parameter, rate, mean, square), gradient in zip(self.slots, gradients, strict=True):
+            mean += 0.1 * (gradient - mean)
+            square += 0.01 * (gradient * gradient - square)
+            parameter -= rate * decay * unbias * mean / (np.sqrt(square) + 1e-12)
+
+
+def _error(z: Floats, labels: Ints) -> Floats:
+    """The mean cross-entropy's gradient in the logits, which it overwrites."""
+    # Subnormal probabilities would slow the next matrix product many times over.
+    np.maximum(z, z.max(axis=1, keepdims=True) - 40, out=z)
+    error = softmax(z)
+    error[np.arange(len(z)), labels] -= 1
+    error /= len(z)
+    return error
+
+
+def _directions(features: Floats, centre: Floats) -> Floats:
+    centred = features - centre
+    directions: Floats = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
+    return directions
+
+
+def _chunks(rows: int, size: int = 8192) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, rows, size))

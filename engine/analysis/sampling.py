@@ -1,0 +1,39 @@
+"""Fixed, stratified choices of rows."""
+
+import numpy as np
+
+from engine.types import Bools, Floats, Ints
+
+
+def rank_in_class(labels: Ints, seed: int = 0) -> Ints:
+    """Each sample's place in a shuffle of its own class."""
+    shuffled = np.random.default_rng(seed).permutation(len(labels))
+    order = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    counts = np.bincount(labels)
+    rank = np.empty(len(labels), np.int64)
+    rank[order] = np.arange(len(labels)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return rank
+
+
+def validation_fifth(labels: Ints) -> Bools:
+    """A fifth of each class, to the nearest sample; at least one sample overall."""
+    rank = rank_in_class(labels)
+    chosen: Bools = rank < np.round(np.bincount(labels) / 5)[labels]
+    if not chosen.any():
+        chosen[::5] = len(labels) > 1
+    return chosen
+
+
+def halves(labels: Ints) -> Bools:
+    """Half of each class. Odd classes give their spare sample to the other half."""
+    first: Bools = (rank_in_class(labels) + labels) % 2 == 0
+    return first
+
+
+def stratified(labels: Ints, size: int, *, even: bool = False) -> Ints:
+    """`size` rows in the classes' own proportions or, if `even`, in equal numbers while they last."""
+    priority: Floats = rank_in_class(labels) + np.random.default_rng(0).random(len(labels))
+    if not even:
+        # Each class's first sample comes before any class's second.
+        priority = np.where(priority < 1, priority - 1, priority / np.bincount(labels)[labels])
+    return np.sort(np.argsort(priority)[:size])

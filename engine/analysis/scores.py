@@ -1,0 +1,94 @@
+"""Class scores, adjusted column by column as they are read and never stored adjusted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from engine.types import Floats, Ints
+
+PROBABILITY_FLOOR = 1e-12
+SMALL = 1 << 19
+"""Up to this many scores, passes run in float64, whose `exp` is five times slower."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The map z → (z + shift) · scale, with one shift and one scale per class."""
+
+    shift: Floats | None = None
+    scale: Floats | None = None
+
+    def __bool__(self) -> bool:
+        return self.shift is not None or self.scale is not None
+
+    def apply(self, z: Floats) -> Floats:
+        """In place."""
+        if self.shift is not None:
+            z += self.shift.astype(z.dtype, copy=False)
+        if self.scale is not None:
+            z *= self.scale.astype(z.dtype, copy=False)
+        return z
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One model's scores, or the log of several models' mean probability: (samples, classes)."""
+
+    members: tuple[tuple[Floats, Columns], ...]
+    after: Columns = Columns()
+    rows: Ints | None = None
+
+    @classmethod
+    def of(cls, logits: Floats) -> Scores:
+        return cls(((logits, Columns()),))
+
+    def __len__(self) -> int:
+        return len(self.members[0][0] if self.rows is None else self.rows)
+
+    @property
+    def classes(self) -> int:
+        return int(self.members[0][0].shape[1])
+
+    @property
+    def dtype(self) -> DTypeLike:
+        """The precision of passes over these scores."""
+        stored = self.members[0][0]
+        single = len(self.members) == 1 and stored.size > SMALL and stored.dtype != np.float64
+        return np.float32 if single else np.float64
+
+    @property
+    def rounded(self) -> bool:
+        """Whether a pass can order two close scores differently from float64."""
+        return self.dtype == np.float32 and bool(self.members[0][1] or self.after)
+
+    def take(self, rows: Ints) -> Scores:
+        return replace(self, rows=rows if self.rows is None else self.rows[rows])
+
+    def member_blocks(self, where: slice | Ints, dtype: DTypeLike) -> list[Floats]:
+        rows = where if self.rows is None else self.rows[where]
+        return [columns.apply(np.array(z[rows], dtype)) for z, columns in self.members]
+
+    def block(self, where: slice | Ints, dtype: DTypeLike | None = None) -> Floats:
+        """A copy of some rows, free to be overwritten."""
+        blocks = self.member_blocks(where, dtype or self.dtype)
+        if len(blocks) == 1:
+            return self.after.apply(blocks[0])
+        return self.after.apply(floored_log(np.mean([softmax(z) for z in blocks], axis=0)))
+
+
+def softmax(z: Floats) -> Floats:
+    """Along rows, in place."""
+    z -= z.max(axis=1, keepdims=True)
+    np.exp(z, out=z)
+    z /= z.sum(axis=1, keepdims=True)
+    return z
+
+
+def floored_log(probabilities: Floats) -> Floats:
+    """Scores whose softmax gives the probabilities back, in place."""
+    np.maximum(probabilities, PROBABILITY_FLOOR, out=probabilities)
+    np.log(probabilities, out=probabilities)
+    return probabilities

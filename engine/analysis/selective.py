@@ -1,0 +1,57 @@
+"""Answering only when confident: risk against coverage (Geifman and El-Yaniv, 2017)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.types import Bools, Floats
+
+TARGET_ACCURACY = 0.99
+
+
+@dataclass(frozen=True)
+class RiskCoverage:
+    """One point per distinct confidence, highest first, accepting samples at or above it."""
+
+    threshold: Floats
+    coverage: Floats
+    risk: Floats
+
+    @classmethod
+    def of(cls, confidence: Floats, right: Bools, weights: Floats) -> "RiskCoverage":
+        levels, index = np.unique(-confidence, return_inverse=True)
+        accepted = np.bincount(index, weights).cumsum()
+        wrong = np.bincount(index, weights * ~right).cumsum()
+        return cls(-levels, accepted / accepted[-1], wrong / accepted)
+
+    @property
+    def area(self) -> float:
+        return float((np.diff(self.coverage, prepend=0) * self.risk).sum())
+
+    def threshold_for(self, accuracy: float) -> float | None:
+        """The lowest threshold that reaches `accuracy`, or None if none does.
+
+        It lies halfway to the next confidence, so that rounding cannot move a sample across it.
+        """
+        reached = np.flatnonzero(self.risk <= 1 - accuracy + 1e-12)
+        if not len(reached):
+            return None
+        last = reached[-1]
+        return 0.0 if last == len(self.risk) - 1 else float(self.threshold[last : last + 2].mean())
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What a threshold leaves of a split."""
+
+    threshold: float | None
+    coverage: float
+    accuracy: float | None
+
+    @classmethod
+    def of(
+        cls, threshold: float | None, accepted: Bools, right: Bools, weights: Floats
+    ) -> "Selection":
+        kept = weights[accepted].sum()
+        accuracy = float(weights[accepted & right].sum() / kept) if kept else None
+        return cls(threshold, float(kept / weights.sum()), accuracy)

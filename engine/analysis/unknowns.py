@@ -1,0 +1,69 @@
+"""Telling known classes from ones never seen. Every score here is higher for 'known'."""
+
+import numpy as np
+
+from engine.analysis.blocks import map_blocks
+from engine.analysis.scores import Scores, softmax
+from engine.types import Floats
+
+REFERENCE_LIMIT = 20_000
+"""Training features that the nearest-neighbour score searches, evenly spaced if there are more."""
+
+
+def familiarity(scores: Scores, temperature: float) -> dict[str, Floats]:
+    """Negated entropy, energy (Liu et al., 2020) and, with several members, mutual information."""
+
+    def block(rows: slice) -> Floats:
+        members = scores.member_blocks(rows, scores.dtype)
+        energy = np.mean([_log_sum_exp(z) for z in members], axis=0)
+        entropy = _entropy(softmax(scores.block(rows) / np.array(temperature, scores.dtype)))
+        if len(members) == 1:
+            return np.stack([-entropy, energy])
+        each = [softmax(z) for z in members]
+        disagreement = _entropy(np.mean(each, axis=0)) - np.mean(
+            [_entropy(p) for p in each], axis=0
+        )
+        return np.stack([-entropy, energy, -disagreement])
+
+    values = np.concatenate(map_blocks(block, len(scores), scores.classes), axis=1)
+    return dict(zip(("entropy", "energy", "mutual-information"), values, strict=False))
+
+
+def neighbour_similarity(features: Floats, train_features: Floats) -> Floats:
+    """Cosine to the nearest training feature, which orders as the distance of Sun et al. (2022)."""
+    reference = _unit(train_features[:: -(-len(train_features) // REFERENCE_LIMIT)]).T
+    chunks = np.array_split(features, -(-len(features) // 1024))
+    return np.concatenate([(_unit(chunk) @ reference).max(axis=1) for chunk in chunks])
+
+
+def detection(known: Floats, unknown: Floats) -> dict[str, float]:
+    """AUROC; AUPR with unknown as the positive class; and FPR at 95% of known accepted."""
+    levels, index = np.unique(np.concatenate([known, unknown]), return_inverse=True)
+    known_at = np.bincount(index[: len(known)], minlength=len(levels))
+    unknown_at = np.bincount(index[len(known) :], minlength=len(levels))
+    known_up_to, unknown_up_to = known_at.cumsum(), unknown_at.cumsum()
+    auroc = (known_at * (unknown_up_to - unknown_at / 2)).sum() / (len(known) * len(unknown))
+    aupr = (unknown_at * unknown_up_to / (unknown_up_to + known_up_to)).sum() / len(unknown)
+    threshold = np.sort(known)[len(known) // 20]
+    return {
+        "auroc": float(auroc),
+        "aupr": float(aupr),
+        "fpr95": float((unknown >= threshold).mean()),
+    }
+
+
+def _entropy(p: Floats) -> Floats:
+    entropy: Floats = -np.einsum("ij,ij->i", p, np.log(np.maximum(p, 1e-30)))
+    return entropy
+
+
+def _log_sum_exp(z: Floats) -> Floats:
+    top = z.max(axis=1)
+    total: Floats = top + np.log(np.exp(z - top[:, None]).sum(axis=1))
+    return total
+
+
+def _unit(x: Floats) -> Floats:
+    x = x.astype(np.float32)
+    x /= np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-12)
+    return x

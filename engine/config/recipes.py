@@ -1,0 +1,51 @@
+"""Defaults that suit the model and the data, for the options that a request leaves open."""
+
+import math
+
+from engine.types import Json
+
+PHOTO_BACKBONE = "timm:convnext_tiny.fb_in22k_ft_in1k"
+SMALL_IMAGE = 64
+"""Up to this size images are used as they are, and larger ones are reduced to it for training from scratch."""
+
+LEARNING_RATES = {"muon": 0.16, "sgd": 0.1, "adam": 0.001}
+
+
+def recipe(request: Json, *, pretrained: bool, side: int, colour: bool, images: int) -> Json:
+    """`request` completed, for `images` training images whose short side is `side`."""
+    model = request.get("model", "fastnet")
+    batch = 128 if images >= 4000 else 32
+
+    def epochs(steps: int, least: int, most: int) -> int:
+        """Small data sets need more epochs to reach a useful number of steps."""
+        return min(max(math.ceil(steps * batch / images), least), most)
+
+    # Grey images are often digits or letters, which a mirror changes.
+    defaults: Json = {"batch_size": batch, "flip": colour, "translate": side // 16}
+    if pretrained and not request.get("finetune"):
+        defaults |= {
+            "optimizer": "adam",
+            "epochs": epochs(600, 10, 60),
+            "flip": False,
+            "translate": 0,
+        }
+    elif pretrained:
+        defaults |= {"optimizer": "adam", "lr": 1e-4, "batch_size": 32, "epochs": 5}
+        defaults |= {"schedule": "cosine", "warmup_epochs": 0.5}
+    elif model == "fastnet":
+        defaults |= {
+            "optimizer": "muon",
+            "epochs": epochs(600, 8, 60),
+            "stride": max(1, side // 32),
+        }
+        defaults |= {"flip_average": request.get("flip", colour)}
+    elif model == "plain-cnn":
+        defaults |= {"optimizer": "adam", "schedule": "constant", "batch_size": 128, "epochs": 50}
+        defaults |= {"flip": False, "translate": 0}
+    else:
+        defaults |= {"optimizer": "sgd", "weight_decay": 2e-4, "schedule": "cosine", "epochs": 200}
+        defaults |= {"translate": side // 8, "warmup_epochs": request.get("epochs", 200) / 40}
+    optimizer = request.get("optimizer", defaults["optimizer"])
+    if optimizer != defaults["optimizer"] or "lr" not in defaults:
+        defaults["lr"] = LEARNING_RATES[optimizer]
+    return defaults | request

@@ -1,0 +1,110 @@
+"""What the user asked for: flags over a file over a preset, checked before anything starts."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import fields
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, get_origin
+
+from engine.config.options import Config
+from engine.errors import InputError, lookup, unknown
+from engine.text import read_text
+from engine.types import Json
+
+OPTIONS = {option.name: option for option in fields(Config)}
+
+
+@cache
+def presets() -> dict[str, Json]:
+    found = sorted(files("engine").joinpath("presets").iterdir(), key=lambda file: file.name)
+    return {
+        file.name.removesuffix(".toml"): tomllib.loads(file.read_text("utf-8"))
+        for file in found
+        if file.name.endswith(".toml")
+    }
+
+
+def read_toml(path: Path) -> Json:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+
+
+def spelled(options: Mapping[str, Any], folder: Path) -> Json:
+    """Options under their canonical keys, with paths that still work from another directory."""
+    result = {key.replace("-", "_"): value for key, value in options.items() if value is not None}
+    for key in ("data", "checkpoint", "classes", "train_counts"):
+        value = result.get(key)
+        # A list of names can be longer than any file name may be.
+        if isinstance(value, str) and value and len(value.split("/")[-1].encode()) < 255:
+            path = folder / Path(value).expanduser()
+            if path.exists():
+                result[key] = str(path.resolve())
+    return result
+
+
+def resolve(preset: str | None, file: Path | None, flags: Mapping[str, Any]) -> Json:
+    """The options that were set, validated. `recipes` fills in the rest once the data is known."""
+    from_file = spelled(read_toml(file), file.parent) if file else {}
+    from_flags = spelled(flags, Path.cwd())
+    named = from_file.pop("preset", None)
+    if not (preset or named or "data" in from_file | from_flags):
+        preset = "digits-lt"
+    base = dict(lookup("preset", str(preset or named), presets())) if preset or named else {}
+    # What a preset tuned for fastnet would ruin another model.
+    tuned = base.pop("fastnet", {})
+    if (base | from_file | from_flags).get("model", "fastnet") == "fastnet":
+        base |= tuned
+    request: Json = {}
+    for layer in (base, from_file, from_flags):
+        if "counts" in layer and "imbalance" in layer:
+            raise InputError("give either counts or imbalance, not both")
+        if "counts" in layer or "imbalance" in layer:
+            request.pop("imbalance" if "counts" in layer else "counts", None)
+        request |= layer
+    return validated(request)
+
+
+def validated(request: Mapping[str, Any]) -> Json:
+    config = to_config(request)
+    if "cut" in request and config.imbalance is None:
+        raise InputError(f"the {config.cut} cut needs an imbalance, such as --imbalance 100")
+    if not 0 <= config.groups[0] <= config.groups[1]:
+        raise InputError("groups must be two counts, the smaller first, such as 20,100")
+    if min(config.widths) < 1 or min(config.counts, default=1) < 1:
+        raise InputError("widths and counts must be at least 1")
+    if min(config.std, default=1) <= 0 or 2 in (len(config.mean), len(config.std)):
+        raise InputError("mean and std take one or three numbers, and std must be above 0")
+    if "mc_passes" in request and not config.dropout:
+        raise InputError("MC passes need dropout, such as --dropout 0.2")
+    return {key: getattr(config, key) for key in request}
+
+
+def to_config(options: Mapping[str, Any]) -> Config:
+    from pydantic import TypeAdapter, ValidationError
+
+    values = dict(options)
+    for key, value in options.items():
+        kind = lookup("option", key, OPTIONS).type
+        if isinstance(value, str) and get_origin(kind) is tuple:
+            values[key] = [part.strip() for part in value.split(",") if part.strip()]
+        if isinstance(value, bool) and kind not in (bool, bool | None):
+            raise InputError(
+                f"{key} cannot be {str(value).lower()}: {OPTIONS[key].metadata['description']}"
+            )
+    try:
+        return TypeAdapter(Config).validate_python(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = str(problem["loc"][0])
+        if problem["type"] == "literal_error":
+            raise unknown(
+                key, str(options[key]), problem["ctx"]["expected"].split("'")[1::2]
+            ) from None
+        reason = (
+            "two numbers are needed" if problem["type"] == "missing" else problem["msg"].lower()
+        )
+        raise InputError(f"{key} cannot be {options[key]!r}: {reason}") from None

@@ -1,0 +1,131 @@
+"""Lists of path and label: CSV, TSV, ImageNet-LT's `path label` lines, and Kaggle's ImageNet."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from engine.data.sources.source import Source, from_files, is_clutter, is_image
+from engine.errors import InputError, listing
+from engine.labels import (
+    LABEL_COLUMNS,
+    PATH_COLUMNS,
+    SPLIT_COLUMNS,
+    SPLIT_SPELLINGS,
+    canonical,
+    split_in,
+    standard_split,
+)
+from engine.text import read_text
+
+SUFFIXES = (".csv", ".tsv", ".txt")
+IMAGENET_SOLUTION = "LOC_val_solution.csv"
+
+Item = tuple[str, str, str]
+
+
+def read(path: Path) -> Source | None:
+    """One list, or a folder with a list per split."""
+    if path.is_file():
+        files = [path] if path.suffix.lower() in SUFFIXES else []
+    else:
+        solutions = [
+            p for p in (path / IMAGENET_SOLUTION, path.parent / IMAGENET_SOLUTION) if p.exists()
+        ]
+        if solutions and _imagenet_folder(solutions[0], path):
+            return from_files(_imagenet(solutions[0], path))
+        found = [
+            f
+            for f in sorted(path.iterdir())
+            if f.suffix.lower() in SUFFIXES and not is_clutter(f.name)
+        ]
+        named = [file for file in found if split_in(file.stem)] or found
+        files = [file for file in named if _mentions_images(file)]
+    if not files:
+        return None
+    if files[0].name == IMAGENET_SOLUTION:
+        return from_files(_imagenet(files[0], files[0].parent))
+    splits = [(split_in(file.stem) if len(files) > 1 else None) or "train" for file in files]
+    if len(set(splits)) < len(splits):
+        raise InputError(
+            f"{path} has several lists for one split: {listing(f.name for f in files)}; give one"
+        )
+    return from_files(
+        item for file, split in zip(files, splits, strict=True) for item in _items(file, split)
+    )
+
+
+def _mentions_images(file: Path) -> bool:
+    """Tells a list from the notes and tables that also lie beside images."""
+    with file.open("rb") as stream:
+        words = stream.read(4096).translate(bytes.maketrans(b',;"', b"   ")).split()
+    return sum(is_image(os.fsdecode(word)) for word in words) > 1
+
+
+def _items(file: Path, split: str) -> list[Item]:
+    rows = list(_lines(file, split)) if file.suffix.lower() == ".txt" else _rows(file, split)
+    if not rows:
+        raise InputError(f"{file} lists no images")
+    sample = [path.replace("\\", "/") for path, _, _ in rows[:: max(1, len(rows) // 20)]]
+    bases = [file.parent, file.parent / "images", file.parent / file.stem, file.parent.parent]
+    base = next((b for b in bases if any((b / path).is_file() for path in sample)), None)
+    if base is None:
+        raise InputError(
+            f"{file} lists images that are not there, such as {file.parent / sample[0]}"
+        )
+    return [
+        (os.path.normpath(base / path.replace("\\", "/")), canonical(label), s)
+        for path, label, s in rows
+    ]
+
+
+def _lines(file: Path, split: str) -> Iterator[Item]:
+    for number, line in enumerate(read_text(file).splitlines(), 1):
+        parts = line.strip().rsplit("\t" if "\t" in line.strip() else None, 1)
+        if not line.strip() or (number == 1 and parts[0].lower() in PATH_COLUMNS):
+            continue
+        if len(parts) < 2 or not is_image(parts[0].strip()):
+            raise InputError(f"{file}, line {number}: expected an image's path and its label")
+        yield parts[0].strip(), parts[1], split
+
+
+def _rows(file: Path, split: str) -> list[Item]:
+    from engine.tables import read_table
+
+    table = read_table(file, (*PATH_COLUMNS, *LABEL_COLUMNS))
+    if len(table.names) == 2 and is_image(table.names[0]):
+        path, label = 0, 1
+    else:
+        path, label = table.require("path", PATH_COLUMNS), table.require("label", LABEL_COLUMNS)
+    paths = table.text(path)
+    splits = [split] * len(paths)
+    if (column := table.find(SPLIT_COLUMNS)) is not None:
+        for row, name in enumerate(table.text(column)):
+            if not (known := standard_split(name)):
+                raise table.error(
+                    column, row, f"is '{name}', not one of {listing(SPLIT_SPELLINGS)}"
+                )
+            splits[row] = known
+    return list(zip(paths, table.text(label), splits, strict=True))
+
+
+def _imagenet_folder(solution: Path, given: Path) -> Path | None:
+    folders = (given, solution.parent / "val", solution.parent / "ILSVRC/Data/CLS-LOC/val")
+    return next((folder for folder in folders if any(folder.glob("*.JPEG"))), None)
+
+
+def _imagenet(solution: Path, given: Path) -> list[Item]:
+    """A flat folder, labelled by rows of an image's id and its boxes, each led by a WordNet id."""
+    from engine.tables import read_table
+
+    folder = _imagenet_folder(solution, given) or given
+    table = read_table(solution, ["ImageId"])
+    ids, boxes = (
+        table.text(table.require(name, [name])) for name in ("ImageId", "PredictionString")
+    )
+    items = [
+        (str(folder / f"{i}.JPEG"), box.split()[0], "val")
+        for i, box in zip(ids, boxes, strict=True)
+    ]
+    if present := [item for item in items if os.path.exists(item[0])]:
+        return present
+    raise InputError(f"none of the images in {solution} is in {folder}")

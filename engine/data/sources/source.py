@@ -1,0 +1,112 @@
+"""Labelled images as they were found: not yet decoded, cut or split."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from engine.errors import InputError, listing
+from engine.labels import encode_labels
+from engine.limits import MAX_SAMPLES, check_size
+from engine.types import Array, Ints, Pixels
+
+Encoded = Path | bytes | Pixels
+"""One image: its file, its file's bytes, or its pixels."""
+
+IMAGE_SUFFIXES = frozenset(
+    ".jpg .jpeg .jpe .jfif .png .bmp .gif .tif .tiff .webp .avif .ppm .pgm .pbm".split()
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    classes: list[str]
+    labels: Ints
+    splits: Array
+    """Per image: 'train', 'val' or 'test'. One pool is all 'train'."""
+    fetch: Callable[[int], Encoded]
+    fingerprint: str
+    """Changes when the images or labels do."""
+    paths: list[str] | None = None
+    pixels: Pixels | None = None
+    """All the images, where the source is an array."""
+    notes: list[str] = field(default_factory=list)
+    from_folders: bool = False
+    """Whether the classes are folder names, which carry no order of their own."""
+
+    def __post_init__(self) -> None:
+        check_size("the data", len(self.labels), "images", MAX_SAMPLES)
+
+
+def digest(parts: Iterable[object]) -> str:
+    hasher = hashlib.sha256()
+    for part in parts:
+        hasher.update(
+            np.ascontiguousarray(part).data
+            if isinstance(part, np.ndarray)
+            else ascii(part).encode()
+        )
+    return hasher.hexdigest()[:32]
+
+
+def stamp(path: str | Path) -> tuple[object, ...]:
+    """What changes when a file does."""
+    with suppress(OSError, ValueError):
+        status = os.stat(path)
+        return str(path), status.st_size, status.st_mtime_ns
+    return (str(path),)
+
+
+def is_image(name: str) -> bool:
+    return os.path.splitext(name)[1].lower() in IMAGE_SUFFIXES
+
+
+def is_clutter(name: str) -> bool:
+    """What editors, archivers and file managers leave among people's files."""
+    return name.startswith(".") or name in (
+        "__MACOSX",
+        "__pycache__",
+        "@eaDir",
+        "Thumbs.db",
+        "desktop.ini",
+    )
+
+
+def from_files(
+    items: Iterable[tuple[str, str, str]], notes: Sequence[str] = (), classes: Iterable[str] = ()
+) -> Source:
+    """A source from (path, label, split). A file counts once, in the earliest split that has it."""
+    order = {"train": 0, "val": 1, "test": 2}
+    unique: dict[object, tuple[str, str, str]] = {}
+    repeated = []
+    for item in sorted(items, key=lambda item: order[item[2]]):
+        identity: object = item[0]
+        with suppress(OSError, ValueError):
+            status = os.stat(item[0])
+            identity = (status.st_dev, status.st_ino) if status.st_ino else identity
+        first = unique.setdefault(identity, item)
+        if first[1] != item[1]:
+            raise InputError(f"{item[0]} has two labels: '{first[1]}' and '{item[1]}'")
+        if first is not item:
+            repeated.append(item[0])
+    if repeated:
+        notes = [
+            *notes,
+            f"Left out {len(repeated):,} repeats of the same file: {listing(repeated, 3)}",
+        ]
+    paths, names, splits = (list(column) for column in zip(*unique.values(), strict=True))
+    found, labels = encode_labels(names, classes)
+    fingerprint = digest([*map(stamp, paths), names, splits])
+    return Source(
+        found,
+        labels,
+        np.array(splits),
+        lambda row: Path(paths[row]),
+        fingerprint,
+        paths,
+        notes=list(notes),
+    )

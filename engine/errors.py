@@ -1,0 +1,41 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class InputError(ValueError):
+    """Bad input. The message is one line that names the cause."""
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    """'a, b, c', cut short after `most` items."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
+    """The error for a name that is not among `choices`."""
+    valid = list(choices)
+    close = get_close_matches(name, valid, n=1)
+    hint = f" (did you mean '{close[0]}'?)" if close else ""
+    return InputError(f"unknown {kind} '{name}'{hint}; choose from: {listing(valid, 60) or 'none'}")
+
+
+def lookup(kind: str, name: str, table: Mapping[str, T]) -> T:
+    if name not in table:
+        raise unknown(kind, name, table)
+    return table[name]
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, short enough to quote inside one of ours."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]
+
+
+def missing_extra(module: str, extra: str) -> InputError:
+    return InputError(f"this needs {module}; in ltui's folder, run: pip install '.[{extra}]'")

@@ -1,0 +1,66 @@
+"""Class labels and split names as people write them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from engine.errors import InputError
+from engine.limits import MAX_CLASSES, check_size
+from engine.text import natural_order, read_list
+from engine.types import Ints
+
+SPLIT_SPELLINGS = {
+    "train": ("train", "training", "trn"),
+    "val": ("val", "valid", "validation", "validate", "dev"),
+    "test": ("test", "testing", "tst", "eval", "evaluation"),
+}
+LABEL_COLUMNS = (
+    "label", "labels", "true_label", "true_labels", "y_true", "true_class", "target", "targets",
+    "ground_truth", "truth", "true", "gt", "actual", "fine_label", "class", "class_name",
+    "class_id", "category", "y",
+)  # fmt: skip
+PATH_COLUMNS = (
+    "path", "paths", "file", "filename", "file_name", "filepath", "file_path", "image_path",
+    "img_path", "image", "img", "image_name", "fname",
+)  # fmt: skip
+SPLIT_COLUMNS = ("split", "set", "subset", "partition")
+
+
+def standard_split(name: str) -> str | None:
+    """'train', 'val' or 'test' for any usual spelling, such as 'Training' or 'valid_set'."""
+    bare = re.sub(r"[-_ ]?(set|data|images)$", "", name.strip().lower())
+    return next((split for split, names in SPLIT_SPELLINGS.items() if bare in names), None)
+
+
+def split_in(name: str) -> str | None:
+    """The split that a file name mentions last, as in 'ImageNet_LT_val.txt'."""
+    words = reversed(re.split(r"[^a-z]+", name.lower()))
+    return next(filter(None, map(standard_split, words)), None)
+
+
+def canonical(label: str) -> str:
+    """One spelling per class: '007' and '7.0' are '7', and accents are composed."""
+    text = unicodedata.normalize("NFC", label.strip())
+    whole = re.fullmatch(r"([-+]?[0-9]{1,18})([.,]0{1,2}|\.0+)?", text)
+    return str(int(whole[1])) if whole else text
+
+
+def is_index(label: str) -> bool:
+    return label.isascii() and label.isdigit()
+
+
+def encode_labels(names: Sequence[str], more: Iterable[str] = ()) -> tuple[list[str], Ints]:
+    """The classes in natural order, and each name's number."""
+    classes = natural_order({*names, *more})
+    check_size("the data", len(classes), "classes", MAX_CLASSES)
+    number = {name: index for index, name in enumerate(classes)}
+    return classes, np.array([number[name] for name in names], np.int64)
+
+
+def read_counts(given: str) -> Ints:
+    items = [canonical(item) for item in read_list(given)]
+    if bad := next((item for item in items if not is_index(item)), None):
+        raise InputError(f"training counts must be whole numbers, one per class, not '{bad}'")
+    return np.array([int(item) for item in items])

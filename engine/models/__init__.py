@@ -1,0 +1,1 @@
+"""Backbones behind one factory: each is features, then one linear head."""

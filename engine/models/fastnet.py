@@ -1,0 +1,63 @@
+"""The default network, after Jordan's "94% on CIFAR-10 in 3.29 seconds" (2024)."""
+
+import torch
+from torch import Tensor, nn
+
+from engine.config.options import Config
+from engine.data.decode import Geometry
+from engine.models.network import GlobalAverage, dropout
+
+COMPONENTS = 8
+"""Patch directions kept at stride 1. A colour patch has 12, but the last are mostly noise."""
+
+
+class Whitening(nn.Conv2d):
+    """A frozen first layer: the leading principal directions of patches, with both signs."""
+
+    def __init__(self, channels: int, stride: int) -> None:
+        size = 2 * stride
+        components = min(
+            channels * size**2, COMPONENTS * min(stride, 2) if channels > 1 else COMPONENTS
+        )
+        super().__init__(channels, 2 * components, size, stride, stride // 2, bias=False)
+        self.requires_grad_(False)
+
+    @torch.no_grad()
+    def fit(self, images: Tensor) -> None:
+        size = self.kernel_size[0]
+        patches = (
+            nn.functional.unfold(images.cpu(), size, stride=size).transpose(1, 2).flatten(0, 1)
+        )
+        variance, directions = torch.linalg.eigh(patches.T @ patches / len(patches))
+        filters = (directions / (variance.clamp(min=0) + 5e-4).sqrt()).T[-self.out_channels // 2 :]
+        self.weight.copy_(torch.cat([filters, -filters]).view(self.weight.shape))
+
+
+def fastnet(config: Config, geometry: Geometry) -> tuple[list[nn.Module], int]:
+    stem = Whitening(geometry.channels, config.stride)
+    layers: list[nn.Module] = [stem, nn.GELU()]
+    width, side = stem.out_channels, min(geometry.height, geometry.width) // config.stride - 1
+    for block, out in enumerate(config.widths, 1):
+        layers.append(_convolution(width, out))
+        # Pooling before BatchNorm and GELU leaves them a quarter of the work.
+        if side >= 6:
+            layers.append(nn.MaxPool2d(2))
+            side //= 2
+        layers += [_norm(out), nn.GELU(), *dropout(config.dropout * (block == len(config.widths)))]
+        layers += [_convolution(out, out), _norm(out), nn.GELU()]
+        width = out
+    return [*layers, GlobalAverage(), *dropout(config.dropout)], width
+
+
+def _convolution(channels: int, out: int) -> nn.Conv2d:
+    """It starts by passing its input through, so that a deep stack trains like a shallow one."""
+    layer = nn.Conv2d(channels, out, 3, padding=1, bias=False)
+    nn.init.dirac_(layer.weight[:channels])
+    return layer
+
+
+def _norm(channels: int) -> nn.BatchNorm2d:
+    """With no learned scale, and statistics that keep up with a short, fast training."""
+    layer = nn.BatchNorm2d(channels, momentum=0.4)
+    layer.weight.requires_grad = False
+    return layer

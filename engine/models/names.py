@@ -1,0 +1,35 @@
+"""What a model's name means, without importing torch."""
+
+import sys
+
+from engine.errors import InputError
+from engine.types import Json
+from engine.user import remember, remembered
+
+LIBRARY_PREFIXES = ("timm", "torchvision", "hf", "clip")
+
+
+def is_factory(model: str) -> bool:
+    """Whether the name is package.module:factory, which is the user's own code."""
+    return ":" in model and model.split(":")[0] not in LIBRARY_PREFIXES
+
+
+def trust(model: str | None, directory: str) -> None:
+    """Note that this user has named this factory themselves, from this directory."""
+    if model and is_factory(model):
+        remember("factories", f"{model} in {directory}")
+
+
+def allow_import(manifest: Json, named: str | None = None) -> None:
+    """Make a run's factory importable. A run from someone else must not choose what code runs."""
+    model, directory = manifest["config"].get("model", ""), manifest.get("directory", ".")
+    if not is_factory(model):
+        return
+    if named == model:
+        directory = "."
+    elif f"{model} in {directory}" not in remembered("factories"):
+        raise InputError(
+            f"this run's model is the code {model}; to let it run, pass --model {model}"
+        )
+    # Last on the path, so that the user's engine.py does not hide ours.
+    sys.path.append(directory)

@@ -1,0 +1,93 @@
+"""Reports of saved runs: they honour the user's choice, and are kept with the run."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import asdict
+
+from engine import VERSION
+from engine.analysis.evaluation import Evaluator, Method, Scoring
+from engine.errors import InputError
+from engine.reporting.results import Results
+from engine.runs.folder import Choice, Run
+from engine.types import Json, Progress, silent
+
+
+def usable_choice(run: Run, evaluator: Evaluator) -> Choice | None:
+    choice = run.choice()
+    with suppress(InputError):
+        return choice if choice and evaluator.check(choice.method) else None
+    return None
+
+
+def run_report(
+    run: Run,
+    split: str | None = None,
+    tau: float | None = None,
+    scoring: Scoring | None = None,
+    *,
+    progress: Progress = silent,
+    use_choice: bool = True,
+) -> Json:
+    revision = run.revision()
+    evaluator = Evaluator(run.scored_outputs(), scoring)
+    results = Results(evaluator, split)
+    choice = usable_choice(run, evaluator) if use_choice else None
+    method = choice.method if choice else None
+    final = (
+        any(key.endswith("/heads/joint/weight") for key in run.manifest()["arrays"])
+        or not revision[1]
+    )
+    key = repr((VERSION, revision[0], results.split, tau, evaluator.scoring, method))
+    name = f"report-{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
+    try:
+        report: Json = json.loads(run.cached(name) or b"")
+    except ValueError:
+        report = results.report(tau, method, progress)
+        if final:
+            run.cache(name, json.dumps(report, allow_nan=False).encode())
+
+    state, data = run.state(), run.data()
+    notes = [*data.get("notes", []), *report["notes"]]
+    if state["status"] != "finished" and use_choice:
+        notes.insert(0, f"This run is {state['status']}: these are the results so far")
+    if choice:
+        taint = (
+            "; it was made on the data that it is scored on"
+            if choice.split == results.split
+            else ""
+        )
+        notes.append(f"Your saved choice, made on {choice.split}: {describe(choice.method)}{taint}")
+    return {
+        "run": run.name,
+        "status": state["status"],
+        **report,
+        "notes": notes,
+        "choice": choice
+        and asdict(choice.method) | {"split": choice.split, "threshold": choice.threshold},
+        "config": state["config"],
+        "preprocessing": data.get("preprocessing"),
+        "published": state.get("published"),
+    }
+
+
+def describe(method: Method) -> str:
+    parts = [method.inference] * (method.inference != "softmax") + [method.classifier]
+    if method.tau is not None:
+        parts.append(f"τ = {method.tau:.2f}")
+    if method.temperature is not None:
+        return ", ".join([*parts, f"T = {method.temperature:.3g}"])
+    return ", ".join([*parts, "uncalibrated" if method.calibrator == "none" else method.calibrator])
+
+
+def main_row(report: Json) -> Json:
+    """The user's choice, or else validation's pick."""
+    rows: list[Json] = report["rows"]
+    return max(rows, key=lambda row: (row["chosen"], row["picked"]))
+
+
+def headline(report: Json) -> Json:
+    """What lists of runs show."""
+    row = main_row(report)
+    figures = {key: row[key] for key in ("classifier", "balanced_accuracy", "ece")}
+    return figures | {"joint": report["rows"][0]["balanced_accuracy"]}

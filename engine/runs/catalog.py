@@ -1,0 +1,137 @@
+"""Making, finding, listing and removing runs."""
+
+import os
+import re
+import shutil
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from secrets import token_hex
+from urllib.parse import quote
+
+from engine.errors import InputError, unknown
+from engine.files import PARTIAL
+from engine.user import remember, remembered
+from engine.runs.folder import ACTIVE, EVENTS, FORMAT, MANIFEST, DamagedRunError, NewerRunError, Run
+from engine.runs.writer import RunWriter
+from engine.types import Json
+
+
+def home() -> Path:
+    """Where new runs go."""
+    return Path(os.environ.get("LTUI_RUNS") or "saved_runs").expanduser().absolute()
+
+
+def roots() -> list[Path]:
+    """`home` and, without $LTUI_RUNS, every other folder that this user has put runs in."""
+    others = [] if os.environ.get("LTUI_RUNS") else remembered("roots")
+    return list(dict.fromkeys([home(), *map(Path, others)]))
+
+
+def folder_name(name: str) -> str:
+    """Any text can name a run: what a file name cannot hold is percent-encoded."""
+    encoded = re.sub(r"[/%\x00-\x1f\x7f-\x9f]", lambda match: quote(match[0], safe=""), name)
+    encoded = re.sub(r"^\.", "%2E", encoded)
+    if not name.strip() or len(os.fsencode(encoded)) > 200:
+        raise InputError("a run's name must have between 1 and 200 bytes")
+    return encoded
+
+
+def free_name(stem: str) -> str:
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    return next(name for name in names if not (home() / folder_name(name)).exists())
+
+
+def check_unused(name: str) -> Path:
+    path = home() / folder_name(name)
+    if os.path.lexists(path):
+        raise InputError(
+            f"the name '{name}' is in use; choose another, such as '{free_name(name)}'"
+        )
+    return path
+
+
+@contextmanager
+def creating(name: str, kind: str, config: Json, **more: object) -> Iterator[RunWriter]:
+    """A new run, which appears under its name only if the block succeeds. The caller closes it."""
+    path = check_unused(name)
+    staging = path.with_name(PARTIAL + token_hex(8))
+    manifest = {"ltui_format": FORMAT, "kind": kind, "created": time.time(), "config": config}
+    manifest |= {"status": "running", "host": socket.gethostname(), "arrays": [], **more}
+    try:
+        staging.mkdir(parents=True)
+        writer = RunWriter(Run(staging), manifest=manifest)
+        writer.update()
+        yield writer
+        staging.rename(check_unused(name))
+    except OSError as error:
+        raise InputError(
+            f"cannot write to {path.parent}: {error.strerror}; set $LTUI_RUNS to a folder that takes runs"
+        ) from None
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    writer.run = Run(path)
+    if not os.environ.get("LTUI_RUNS"):
+        remember("roots", str(path.parent))
+
+
+def find(reference: str) -> Run:
+    """The run in a folder, or of a name."""
+    if (Path(reference) / MANIFEST).exists():
+        return Run(Path(reference).resolve())
+    found = [path for root in roots() if (path := root / folder_name(reference)).is_dir()]
+    if len(found) > 1 and found[0].parent != home():
+        raise InputError(
+            f"several runs are named '{reference}'; give one of {', '.join(map(str, found))}"
+        )
+    if found:
+        return Run(found[0])
+    if Path(reference).is_dir():
+        raise DamagedRunError(f"{reference} is not an ltui run: it has no {MANIFEST}")
+    raise unknown("run", reference, (entry.run.name for entry in entries()))
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A run as lists show it. `state` has at least a status and a time."""
+
+    run: Run
+    state: Json
+
+
+def entry(run: Run) -> Entry:
+    try:
+        return Entry(run, run.state())
+    except (DamagedRunError, NewerRunError) as error:
+        status = "damaged" if (run.path / EVENTS).exists() else "foreign"
+        status = "newer" if isinstance(error, NewerRunError) else status
+        return Entry(run, {"status": status, "error": str(error), "created": 0.0, "config": {}})
+
+
+def entries() -> list[Entry]:
+    """Newest first."""
+    found: list[Entry] = []
+    for root in roots():
+        with suppress(OSError), os.scandir(root) as listing:
+            folders = [item for item in listing if item.is_dir() and not item.name.startswith(".")]
+            found += [entry(Run(Path(folder.path))) for folder in folders]
+    return sorted(found, key=lambda item: -item.state["created"])
+
+
+def remove(run: Run) -> None:
+    status = entry(run).state["status"]
+    if status in ACTIVE:
+        raise InputError(f"run '{run.name}' is {status}; stop it first")
+    if status == "foreign":
+        raise InputError(f"{run.path} is not an ltui run, so ltui will not delete it")
+    try:
+        if run.path.is_symlink():
+            run.path.unlink()
+        else:
+            shutil.rmtree(run.path)
+    except OSError as error:
+        raise InputError(f"cannot delete {run.path}: {error.strerror}") from None

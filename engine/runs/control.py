@@ -1,0 +1,73 @@
+"""Starting, resuming and stopping a run's worker."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Mapping
+
+from engine.errors import InputError
+from engine.runs import catalog
+from engine.runs.folder import ACTIVE, LOG, STOP, Run
+from engine.runs.writer import RunWriter
+from engine.types import Json
+
+# glibc otherwise hands every activation tensor back to the kernel and faults it in again,
+# which made training 13% slower.
+ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(1 << 30), "MALLOC_MMAP_THRESHOLD_": str(1 << 28)}
+
+Worker = subprocess.Popen[bytes]
+
+
+def module_command(module: str, *arguments: str) -> list[str]:
+    """-P keeps the working directory off the path: many vision projects have an engine.py."""
+    return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def create(name: str, kind: str, request: Json, **more: object) -> RunWriter:
+    """A run that waits for `launch`."""
+    with catalog.creating(
+        name, kind, request, request=request, directory=os.getcwd(), **more
+    ) as writer:
+        return writer
+
+
+def reopen(run: Run) -> RunWriter:
+    """An unfinished run, ready for `launch`."""
+    status = run.state()["status"]
+    if status in (*ACTIVE, "finished"):
+        raise InputError(f"run '{run.name}' is {status}, so there is nothing to resume")
+    try:
+        writer = RunWriter(run)
+        (run.path / STOP).unlink(missing_ok=True)
+        writer.claim(job=None, refused=False)
+    except OSError as error:
+        raise InputError(f"cannot write to {run.path}: {error.strerror}") from None
+    return writer
+
+
+def launch(writer: RunWriter, environment: Mapping[str, str] | None = None) -> Worker:
+    """Hand the run to a process that outlives this terminal.
+
+    The worker inherits the lock, so the run is never seen without an owner.
+    """
+    with writer, (writer.run.path / LOG).open("wb") as log:
+        return subprocess.Popen(
+            module_command("engine.training.worker", str(writer.run.path), str(writer.lock)),
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=[writer.lock],
+            start_new_session=True,
+            env={**ALLOCATOR, **os.environ, **(environment or {})},
+        )
+
+
+def request_stop(run: Run) -> None:
+    """Ask through the folder, which reaches this run's worker on any host, and no other process."""
+    state = run.state()
+    if state["status"] not in ACTIVE:
+        raise InputError(f"run '{run.name}' is not running; it is {state['status']}")
+    try:
+        (run.path / STOP).touch()
+    except OSError as error:
+        raise InputError(f"cannot write to {run.path}: {error.strerror}") from None

@@ -1,0 +1,97 @@
+"""One epoch's batches. An epoch is a function of its seed, so resuming needs no random state."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from engine.config.options import Config
+from engine.data.augment import crop_and_mirror, to_float
+from engine.data.samplers import epoch_order
+from engine.data.store import Reader
+from engine.types import Floats, Ints
+
+RESIDENT_BYTES = 512 * 2**20
+"""Training images up to this size live in one tensor on the device; more are read as needed."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    inputs: Tensor
+    labels: Tensor
+    mix: float
+    """Mixup's share of each image; the rest is from the one before it in the batch."""
+    seed: int
+
+
+class Batches:
+    def __init__(
+        self, read: Reader | Floats, rows: Ints, labels: Ints, config: Config, device: torch.device
+    ) -> None:
+        """`read` gives the images in `rows`, or is their features under a frozen backbone."""
+        self.read, self.rows, self.labels, self.config, self.device = (
+            read,
+            rows,
+            labels,
+            config,
+            device,
+        )
+        self.size = min(config.batch_size, len(rows))
+        self.per_epoch = len(rows) // self.size
+        self.resident: Tensor | None = None
+        if not callable(read):
+            self.resident = torch.tensor(read, device=device)
+        elif read(rows[:1]).nbytes * len(rows) <= RESIDENT_BYTES:
+            self.resident = torch.from_numpy(read(rows)).to(device)
+
+    def epoch(self, member: int, epoch: int, shares: Floats, first: int = 0) -> Iterator[Batch]:
+        config, count = self.config, len(self.rows)
+        rng = np.random.default_rng([config.seed, member, epoch])
+        order = epoch_order(self.labels, shares, rng)
+        offsets = rng.integers(-config.translate, config.translate + 1, (count, 2))
+        # Each image alternates between epochs, which covers both sides sooner than chance does.
+        sides = np.random.default_rng([config.seed, member]).integers(2, size=count)
+        mirror = ((sides[order] + epoch) % 2 == 1) & config.flip
+        mixes = (
+            rng.beta(config.mixup, config.mixup, self.per_epoch)
+            if config.mixup
+            else np.ones(self.per_epoch)
+        )
+        seeds = rng.integers(2**62, size=self.per_epoch)
+        # One upload per epoch, so that a step never waits for the host.
+        plan = [
+            torch.from_numpy(a).to(self.device)
+            for a in (order, self.labels[order], offsets, mirror)
+        ]
+        steps = [slice(step * self.size, (step + 1) * self.size) for step in range(self.per_epoch)]
+        for step, images in enumerate(self._images(order, steps[first:]), first):
+            rows, labels, moves, mirrored = (column[steps[step]] for column in plan)
+            if self.resident is None:
+                rows = torch.arange(self.size, device=self.device)
+            inputs = (
+                images[rows]
+                if images.ndim == 2
+                else to_float(crop_and_mirror(images, rows, moves, mirrored))
+            )
+            mix = float(mixes[step])
+            if mix < 1:
+                inputs = inputs.roll(1, 0).lerp_(inputs, mix)
+            yield Batch(inputs, labels, mix, int(seeds[step]))
+
+    def _images(self, order: Ints, steps: list[slice]) -> Iterator[Tensor]:
+        """For each step, a tensor that holds its images; from disk, one step ahead."""
+        if self.resident is not None:
+            yield from [self.resident] * len(steps)
+            return
+        read = self.read
+        assert callable(read)
+        with ThreadPoolExecutor(1) as pool:
+            ahead = pool.submit(read, self.rows[order[steps[0]]])
+            for following in [*steps[1:], None]:
+                images = ahead.result()
+                if following:
+                    ahead = pool.submit(read, self.rows[order[following]])
+                yield torch.from_numpy(images).to(self.device)

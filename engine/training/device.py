@@ -1,0 +1,54 @@
+"""Where and how precisely the model runs."""
+
+import os
+from dataclasses import dataclass
+
+import torch
+
+from engine.config.options import Config
+from engine.errors import unknown
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    bf16: bool
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+
+    @property
+    def precision(self) -> str:
+        return "bf16" if self.bf16 else "fp32"
+
+
+def choose(config: Config) -> Hardware:
+    gpus = (
+        [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+        if torch.cuda.is_available()
+        else []
+    )
+    present = [
+        *(["cuda", *gpus] if gpus else []),
+        *["mps"] * torch.backends.mps.is_available(),
+        "cpu",
+    ]
+    if config.device not in ("auto", *present):
+        raise unknown("device on this machine", config.device, ["auto", *present])
+    device = torch.device(present[0] if config.device == "auto" else config.device)
+    if config.threads:
+        torch.set_num_threads(config.threads)
+    if device.type == "cuda":
+        torch.cuda.set_device(device.index or 0)
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.backends.cudnn.deterministic = True
+    return Hardware(
+        device, _has_bf16(device) if config.precision == "auto" else config.precision == "bf16"
+    )
+
+
+def _has_bf16(device: torch.device) -> bool:
+    """In hardware: emulated, it is many times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

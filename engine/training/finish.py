@@ -1,0 +1,18 @@
+"""The last stages of any run, which need no torch: fitting heads, and the results."""
+
+from engine.analysis.classifiers import fit_classifiers
+from engine.analysis.outputs import MODEL
+from engine.reporting.saved import headline, run_report
+from engine.training.reporter import Reporter
+
+
+def fit_heads(reporter: Reporter, member: str = MODEL) -> None:
+    for arrays in fit_classifiers(reporter.writer.run.outputs(), member, reporter.progress):
+        reporter.writer.publish(arrays)
+
+
+def conclude(reporter: Reporter) -> None:
+    """The report is computed here once, and then comes from the run's cache."""
+    writer = reporter.writer
+    report = run_report(writer.run, progress=reporter.progress, use_choice=False)
+    writer.finish(headline=headline(report))

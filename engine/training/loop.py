@@ -1,0 +1,179 @@
+"""Training one model, from its latest checkpoint to its last epoch."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from engine.analysis.accuracy import Accuracy, Groups
+from engine.analysis.heads import Head
+from engine.analysis.outputs import MODEL, head_arrays
+from engine.analysis.predictions import predict
+from engine.analysis.scores import Scores
+from engine.config.options import Config
+from engine.data.samplers import class_shares
+from engine.models.network import Network
+from engine.runs.events import loggable
+from engine.training.batches import Batches
+from engine.training.checkpoint import prefixed, restore, save_tensors
+from engine.training.device import Hardware
+from engine.training.losses import make_loss
+from engine.training.optimizer import Optimizer, schedule
+from engine.training.reporter import Reporter, StoppedError
+from engine.types import Floats, Ints
+
+CHECKPOINT_PERIOD = 5.0
+"""Seconds at least, and at least fifty times what the last one took."""
+
+
+class DivergedError(Exception):
+    """The loss is no longer a number."""
+
+
+def trained_head(network: Network) -> Head:
+    weight, bias = network.head.weight, network.head.bias
+    return Head(
+        weight.numpy(force=True).copy(), None if bias is None else bias.numpy(force=True).copy()
+    )
+
+
+@dataclass
+class Training:
+    network: Network
+    member: int
+    config: Config
+    hardware: Hardware
+    reporter: Reporter
+    batches: Batches
+    validation_features: Callable[[], Floats]
+    validation_labels: Ints
+    groups: Groups
+    step: int = 0
+    _unlogged: list[Tensor] = field(default_factory=list)
+
+    def run(self) -> None:
+        config, network, per_epoch = self.config, self.network, self.batches.per_epoch
+        optimizer = Optimizer(network, config)
+        # The step, then early stopping's best balanced accuracy and its epoch.
+        marks = torch.zeros(3, dtype=torch.float64)
+        best = (
+            {name: t.clone() for name, t in network.state_dict().items()} if config.patience else {}
+        )
+        state = prefixed("network", network.state_dict()) | optimizer.state | prefixed("best", best)
+        state["marks"] = marks
+        path = self.reporter.writer.scratch(f"checkpoint{self.member}.safetensors")
+        if path.exists():
+            restore(path, state)
+        self.step = int(marks[0])
+        self._log("train", steps_per_epoch=per_epoch, epochs=config.epochs)
+        self._clock = self._began = time.monotonic(), self.step
+
+        def save() -> float:
+            """Returns when the next one is due."""
+            self._log_steps()
+            began, marks[0] = time.monotonic(), self.step
+            save_tensors(path, state)
+            return time.monotonic() + max(CHECKPOINT_PERIOD, 50 * (time.monotonic() - began))
+
+        due, counts = time.monotonic() + CHECKPOINT_PERIOD, np.bincount(self.batches.labels)
+        for epoch in range(self.step // per_epoch, config.epochs):
+            if config.patience and epoch - marks[2] > config.patience:
+                self.reporter.note(
+                    f"Stopped early after epoch {epoch}; kept epoch {int(marks[2]) + 1}"
+                )
+                break
+            shares = class_shares(config.sampler, counts, epoch, config.epochs)
+            loss_of = make_loss(config, shares * counts.sum(), self.hardware.device)
+            network.train()
+            for batch in self.batches.epoch(self.member, epoch, shares, self.step % per_epoch):
+                _seed_dropout(self.hardware.device, batch.seed)
+                with self.hardware.autocast():
+                    features = network.backbone(batch.inputs)
+                logits = network.head(features.float())
+                loss = loss_of(logits, batch.labels)
+                if batch.mix < 1:
+                    loss = loss_of(logits, batch.labels.roll(1)).lerp(loss, batch.mix)
+                loss.backward()  # type: ignore[no-untyped-call]
+                optimizer.step(schedule(config, self.step, per_epoch))
+                self.step += 1
+                self._unlogged.append(loss.detach())
+
+                if self.step % per_epoch == 0 and (score := self._validate()) > marks[1] and best:
+                    marks[1:] = torch.tensor([score, epoch], dtype=torch.float64)
+                    for name, tensor in network.state_dict().items():
+                        best[name].copy_(tensor)
+                if self.reporter.stopping:
+                    save()
+                    raise StoppedError
+                if time.monotonic() > due:
+                    due = save()
+                elif self.reporter.due():
+                    self._log_steps()
+        save()
+        if best:
+            network.load_state_dict(best)
+
+    def _log(self, event: str, **content: object) -> None:
+        self.reporter.writer.events.write(event, member=self.member, step=self.step, **content)
+
+    def _log_steps(self) -> None:
+        """The only place where the loop waits for the device."""
+        if not self._unlogged:
+            return
+        losses, self._unlogged = torch.stack(self._unlogged).tolist(), []
+        config, per_epoch, now = self.config, self.batches.per_epoch, time.monotonic()
+        total = config.epochs * per_epoch
+        remaining = (config.ensemble - self.member) * total - self.step
+        self._log(
+            "steps",
+            loss=[loggable(loss) for loss in losses],
+            lr=loggable(config.lr * schedule(config, self.step - 1, per_epoch)),
+            images_per_second=round(len(losses) * self.batches.size / (now - self._clock[0])),
+            left=round(remaining * (now - self._began[0]) / (self.step - self._began[1])),
+        )
+        self._clock = now, self.step
+        if not all(map(math.isfinite, losses)):
+            self._diverged()
+
+    def _diverged(self) -> None:
+        raise DivergedError(
+            f"training diverged: the loss is not a number by step {self.step}; try a lower --lr than {self.config.lr:g}"
+        )
+
+    def _validate(self) -> float:
+        """Log the epoch and refresh the live snapshot; returns the balanced accuracy."""
+        self._log_steps()
+        features, labels, head = (
+            self.validation_features(),
+            self.validation_labels,
+            trained_head(self.network),
+        )
+        logits = head.scores(features)
+        if not np.isfinite(logits).all():
+            self._diverged()
+        predictions = predict(Scores.of(logits), labels=labels)
+        assert predictions.nll is not None
+        accuracy = Accuracy.of(predictions.predicted, labels, logits.shape[1])
+        figures = {
+            "loss": float(predictions.nll.mean()),
+            "balanced": accuracy.balanced,
+            **accuracy.by_group(self.groups),
+        }
+        self._log("epoch", **{name: loggable(value) for name, value in figures.items()})
+        if self.member == 0:
+            arrays = {f"{MODEL}/val/features": features, f"{MODEL}/val/joint": logits}
+            self.reporter.writer.snapshot(arrays | head_arrays(MODEL, "joint", vars(head)))
+        self._clock = time.monotonic(), self.step
+        return accuracy.balanced
+
+
+def _seed_dropout(device: torch.device, seed: int) -> None:
+    """`torch.manual_seed` would also queue work for every kind of device that is not in use."""
+    if device.type == "cpu":
+        torch.default_generator.manual_seed(seed)
+    else:
+        torch.get_device_module(device).manual_seed(seed)

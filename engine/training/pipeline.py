@@ -1,0 +1,176 @@
+"""A run from its request to its arrays. Each stage is skipped if its arrays are published already."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import nn
+
+from engine.analysis.classifiers import CLASSIFIERS
+from engine.analysis.outputs import MODEL, head_arrays
+from engine.data.augment import to_float
+from engine.data.shifts import shift
+from engine.data.store import Reader
+from engine.errors import InputError
+from engine.models import factory
+from engine.models.fastnet import Whitening
+from engine.models.names import is_factory
+from engine.models.network import Extractor, Network
+from engine.training.batches import Batches
+from engine.training.checkpoint import restore, save_tensors
+from engine.training.extract import features_by_batch, resumable
+from engine.training.finish import fit_heads
+from engine.training.loop import Training, trained_head
+from engine.training.prepare import Job, prepare
+from engine.training.reporter import Reporter
+from engine.types import Array, Floats, Ints, Pixels
+
+
+def run_model(reporter: Reporter) -> None:
+    job = prepare(reporter)
+    stages = Stages(job, reporter)
+    for index in range(job.config.ensemble):
+        member = f"model{index}"
+        if not reporter.writer.has(f"{member}/heads/joint/weight"):
+            stages.train_and_score(index)
+        fit_heads(reporter, member)
+        if index == 0 and job.config.dropout and not reporter.writer.has("pass0/test/joint"):
+            stages.score_with_dropout()
+
+
+class Stages:
+    def __init__(self, job: Job, reporter: Reporter) -> None:
+        self.job, self.reporter, self.writer = job, reporter, reporter.writer
+        # Small networks are scored in float32, so that an exported one gives the same answers.
+        self.scoring = job.hardware if job.model.pretrained else replace(job.hardware, bf16=False)
+
+    def train_and_score(self, index: int) -> None:
+        job, member = self.job, f"model{index}"
+        network = self._network(index)
+        if job.trains_backbone:
+            self._train(network, index, job.read)
+            features = self._extract(network.backbone, member)
+        else:
+            features = self._frozen_features
+            if job.trains_head:
+                self._train(
+                    Network(network.backbone[2:], network.head), index, features["train"][0]
+                )  # type: ignore[arg-type]
+        # Weights that a hub has are fetched again when needed, not copied into every run.
+        if job.trains_backbone or job.config.checkpoint or is_factory(job.config.model):
+            save_tensors(self.writer.run.weights_path(member), network.backbone.state_dict())
+        head = trained_head(network)
+        arrays = {f"{s}/labels": job.splits.labels_of("test") for s in job.shifts}
+        for split, (values,) in features.items():
+            if not np.isfinite(values).all():
+                raise InputError(f"{job.config.model} gives features that are not numbers")
+            arrays[f"{member}/{split}/features"] = values
+            if split != "train":
+                arrays[f"{member}/{split}/joint"] = head.scores(values)
+        self.writer.publish(arrays | head_arrays(member, "joint", vars(head)))
+
+    def score_with_dropout(self) -> None:
+        job, outputs = self.job, self.writer.run.outputs()
+        backbone = self._network(0).backbone
+        if job.trains_backbone:
+            restore(self.writer.run.weights_path(MODEL), backbone.state_dict())
+            features = self._extract(backbone, "passes", job.config.mc_passes)
+        else:
+            frozen = {s: torch.tensor(outputs.features(s)) for s in outputs.splits}
+            masks = Extractor(
+                backbone[2:], frozen["val"], flip_average=False, passes=job.config.mc_passes
+            )  # type: ignore[arg-type]
+            features = {split: masks(values).numpy() for split, values in frozen.items()}
+        arrays: dict[str, Array] = {}
+        for name in dict.fromkeys(classifier.head for classifier in CLASSIFIERS.values()):
+            head = outputs.head(MODEL, name)
+            assert head is not None
+            for split, passes in features.items():
+                if split != "train" or name == "joint":
+                    arrays |= {
+                        f"pass{n}/{split}/{name}": head.scores(x) for n, x in enumerate(passes)
+                    }
+        self.writer.publish(arrays)
+
+    def _network(self, index: int) -> Network:
+        """The model as member `index` starts."""
+        job, config = self.job, self.job.config
+        torch.manual_seed(int(np.random.SeedSequence([config.seed, index]).generate_state(1)[0]))
+        network = job.model.network
+        if job.trains_backbone:
+            network = factory.build(config, job.native, job.splits.classes).network
+        if job.trains_head:
+            width = network.head.in_features
+            network = Network(
+                network.backbone, nn.Linear(width, len(job.splits.classes), bias=False)
+            )
+            if config.optimizer == "muon" or job.model.pretrained:
+                nn.init.normal_(network.head.weight, std=1 / width)
+        if isinstance(stem := network.backbone[1], Whitening):
+            rows = job.splits.rows["train"]
+            sample = to_float(torch.from_numpy(job.read(rows[:: len(rows) // 1000 + 1])))
+            stem.fit(network.backbone[0](sample))
+        return network.to(job.hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+
+    def _train(self, network: Network, index: int, inputs: Reader | Floats) -> None:
+        job, rows = self.job, self.job.splits.rows
+
+        def validation_features() -> Floats:
+            if not job.trains_backbone:
+                return np.asarray(self._frozen_features["val"][0])
+            extractor = Extractor(network.backbone, torch.empty(0), flip_average=False)
+            return np.concatenate(
+                [x[0] for x in features_by_batch(extractor, job.read, rows["val"], job.hardware)]
+            )
+
+        batches = Batches(
+            inputs, rows["train"], job.splits.labels_of("train"), job.config, job.hardware.device
+        )
+        labels, groups = job.splits.labels_of("val"), self.writer.run.outputs().groups
+        Training(
+            network,
+            index,
+            job.config,
+            job.hardware,
+            self.reporter,
+            batches,
+            validation_features,
+            labels,
+            groups,
+        ).run()
+
+    @cached_property
+    def _frozen_features(self) -> dict[str, Floats]:
+        return self._extract(self.job.model.network.backbone, "frozen")
+
+    def _extract(self, backbone: nn.Sequential, name: str, passes: int = 0) -> dict[str, Floats]:
+        """Of every split and shift, each as (passes, samples, width)."""
+        job = self.job
+        parts = {split: (job.read, rows) for split, rows in job.splits.rows.items()}
+        parts |= {s: (self._shifted(s), job.splits.rows["test"]) for s in job.shifts}
+        example = to_float(torch.from_numpy(job.read(job.splits.rows["test"][:1]))).to(
+            job.hardware.device
+        )
+        task = "MC dropout passes" if passes else "Extracting features"
+        features, before, total = {}, 0, sum(len(rows) for _, rows in parts.values())
+        for split, (read, rows) in parts.items():
+            # Heads gain nothing from averaged training features, which would double their cost.
+            flip_average = job.config.flip_average and split != "train"
+            extractor = Extractor(backbone, example, flip_average=flip_average, passes=passes)
+            features[split] = resumable(
+                lambda done: features_by_batch(extractor, read, rows[done:], self.scoring),  # noqa: B023
+                len(rows),
+                self.writer.scratch(f"{name}/{split}"),
+                lambda done: self.reporter.progress(task, before + done, total),  # noqa: B023
+            )
+            before += len(rows)
+        return features
+
+    def _shifted(self, name: str) -> Reader:
+        change = shift(name)
+
+        def read(rows: Ints) -> Pixels:
+            return change(self.job.read(rows), int(rows[0]))
+
+        return read

@@ -1,0 +1,86 @@
+"""The worker's entry point: python -P -m engine.training.worker RUN LOCK_DESCRIPTOR."""
+
+import errno
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+from engine.errors import InputError, first_line
+from engine.runs import liveness
+from engine.runs.folder import Run
+from engine.runs.writer import RunWriter
+from engine.training.finish import conclude, fit_heads
+from engine.training.reporter import Reporter, StoppedError
+
+STOP_GRACE = 60
+"""Seconds to reach a checkpoint after a request to stop, before leaving without one."""
+
+
+def work(writer: RunWriter) -> str:
+    """Take a run as far as it goes, and return the status that it ends with."""
+    reporter = Reporter(writer)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR2):
+        signal.signal(number, lambda *_: setattr(reporter, "stopping", True))
+    finished = threading.Event()
+    threading.Thread(target=_watch, args=(reporter, finished), daemon=True).start()
+    ending: dict[str, object]
+    try:
+        writer.claim(pid=os.getpid())
+        if writer.manifest["kind"] == "imported":
+            writer.events.write("ready")
+            fit_heads(reporter)
+        else:
+            from engine.training.pipeline import run_model
+
+            run_model(reporter)
+        conclude(reporter)
+        return "finished"
+    except StoppedError:
+        ending = {"status": "stopped"}
+    except InputError as error:
+        ending = {"status": "failed", "error": str(error), "refused": True}
+    except Exception as error:
+        traceback.print_exc()
+        full = isinstance(error, OSError) and error.errno in (
+            errno.ENOSPC,
+            errno.EDQUOT,
+            errno.EFBIG,
+        )
+        ending = {
+            "status": "interrupted" if full else "failed",
+            "error": f"{type(error).__name__}: {first_line(error)}",
+        }
+    finally:
+        finished.set()
+    # If even this cannot be written, the dropped lock shows the run as interrupted.
+    with suppress(OSError):
+        writer.update(**ending)
+    return str(ending["status"])
+
+
+def _watch(reporter: Reporter, finished: threading.Event) -> None:
+    beaten, deadline = 0.0, None
+    while not finished.wait(0.1):
+        now = time.monotonic()
+        if now - beaten > liveness.HEARTBEAT_PERIOD:
+            liveness.beat(reporter.writer.run.path)
+            beaten = now
+        if reporter.stopping or reporter.writer.stop_requested():
+            reporter.stopping = True
+            deadline = deadline or now + STOP_GRACE
+            if now > deadline:
+                os._exit(1)
+
+
+if __name__ == "__main__":
+    # Training takes every core; the screen must still get one when a key is pressed.
+    os.nice(5)
+    status = work(RunWriter(Run(Path(sys.argv[1])), int(sys.argv[2])))
+    sys.stderr.flush()
+    # Unloading torch takes half a second, and everything is on disk already.
+    os._exit(status != "finished")

@@ -1,0 +1,23 @@
+"""Names for the arrays and records that pass between modules."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Pixels = NDArray[np.uint8]
+"""Images as (count, height, width, channels)."""
+
+Json = dict[str, Any]
+
+Progress = Callable[[str, int, int], None]
+"""Called with (task, done, total) in long loops. It may raise to end the work."""
+
+
+def silent(task: str, done: int, total: int) -> None:
+    """The `Progress` of a caller that shows none."""
