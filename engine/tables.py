@@ -55,6 +55,9 @@ class Table:
             )
         return found
 
+    def is_nested(self, index: int) -> bool:
+        return bool(pa.types.is_nested(self.columns[index].type))
+
     def text(self, index: int) -> list[str]:
         try:
             column = self.columns[index].cast(pa.string())
@@ -66,17 +69,19 @@ class Table:
         return values
 
     def numbers(self, index: int) -> Floats:
-        """A column as float64, or as a matrix if its cells are lists."""
+        """A column as numbers, or as a matrix if its cells are lists."""
         column = self.columns[index]
         if column.null_count:
             raise self.error(index, pc.index(column.is_null(), True).as_py(), "is empty")
-        if pa.types.is_nested(column.type):
+        if self.is_nested(index):
             lengths = pc.list_value_length(column).to_numpy()
             if len(odd := np.flatnonzero(lengths != lengths[0])):
                 raise self.error(
                     index, int(odd[0]), f"has {lengths[odd[0]]} values, not {lengths[0]}"
                 )
             return np.array(pc.list_flatten(column).to_numpy()).reshape(len(column), -1)
+        if pa.types.is_floating(column.type):
+            return np.array(column.to_numpy())
         try:
             return np.array(column.cast(pa.float64()).to_numpy())
         except pa.ArrowException:

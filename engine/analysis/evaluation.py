@@ -11,13 +11,14 @@ from engine.analysis.calibrators import CALIBRATORS, Calibration, Evidence
 from engine.analysis.classifiers import CLASSIFIERS, available, too_thin
 from engine.analysis.outputs import UNKNOWN, Outputs
 from engine.analysis.predictions import Predictions, top_class
-from engine.analysis.reliability import BINS, Reliability, reliability
+from engine.analysis.reliability import BINNINGS, BINS, Reliability, reliability
 from engine.analysis.sampling import halves
 from engine.analysis.scores import Scores
 from engine.analysis.selective import TARGET_ACCURACY, RiskCoverage, Selection
 from engine.errors import InputError, lookup, unknown
 from engine.types import Bools, Floats, Ints
 
+MAX_BINS = 1000
 MIXES = ("split", "balanced")
 THIN_NOTE = "validation is too thin to choose τ by, so τ = 1 as in the papers"
 
@@ -51,6 +52,16 @@ class Scoring:
     mix: str = "split"
     """'balanced' weighs every class equally, in fits and in ECE, NLL, Brier and coverage."""
     target_accuracy: float = TARGET_ACCURACY
+
+    def __post_init__(self) -> None:
+        lookup("binning", self.binning, dict.fromkeys(BINNINGS))
+        lookup("mix", self.mix, dict.fromkeys(MIXES))
+        if not 1 <= self.bins <= MAX_BINS:
+            raise InputError(f"bins must be between 1 and {MAX_BINS:,}, not {self.bins}")
+        if not 0 < self.target_accuracy <= 1:
+            raise InputError(
+                f"the target accuracy is a fraction such as 0.99, not {self.target_accuracy:g}"
+            )
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ MEMBER/SPLIT/HEAD                  the scores of a head: joint, crt or ncm
 MEMBER/heads/CLASSIFIER/PART       weight, bias, centre or scale
 """
 
+from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -134,6 +135,13 @@ class Outputs:
         layer, features = self.head(member, head), self.features(split, member)
         assert layer is not None and features is not None
         return layer.scores(features)
+
+    def sampled(self, split: str, rows: Ints) -> "Outputs":
+        """The same outputs with only some rows of one split."""
+        keys = [key for key in self.arrays if key.split("/")[-2] == split]
+        return replace(
+            self, arrays=ChainMap({key: self.arrays[key][rows] for key in keys}, self.arrays)
+        )  # type: ignore[arg-type]
 
     def weight_norms(self, member: str = MODEL) -> Floats | None:
         """‖w_c‖ of the trained head."""

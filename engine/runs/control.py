@@ -11,9 +11,16 @@ from engine.runs.folder import ACTIVE, LOG, STOP, Run
 from engine.runs.writer import RunWriter
 from engine.types import Json
 
-# glibc otherwise hands every activation tensor back to the kernel and faults it in again,
-# which made training 13% slower.
-ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(1 << 30), "MALLOC_MMAP_THRESHOLD_": str(1 << 28)}
+TUNING = {
+    # glibc otherwise hands every activation tensor back to the kernel and faults it in again,
+    # which makes training 13% slower.
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 28),
+    # Idle threads otherwise spin for milliseconds, and beside any other busy process a run
+    # takes twenty times as long.
+    "GOMP_SPINCOUNT": "10000",
+    "OPENBLAS_THREAD_TIMEOUT": "18",
+}
 
 Worker = subprocess.Popen[bytes]
 
@@ -58,7 +65,7 @@ def launch(writer: RunWriter, environment: Mapping[str, str] | None = None) -> W
             stderr=log,
             pass_fds=[writer.lock],
             start_new_session=True,
-            env={**ALLOCATOR, **os.environ, **(environment or {})},
+            env={**TUNING, **os.environ, **(environment or {})},
         )
 
 

@@ -19,7 +19,7 @@ from engine.data.samplers import class_shares
 from engine.models.network import Network
 from engine.runs.events import loggable
 from engine.training.batches import Batches
-from engine.training.checkpoint import prefixed, restore, save_tensors
+from engine.models.tensors import prefixed, restore, save_tensors
 from engine.training.device import Hardware
 from engine.training.losses import make_loss
 from engine.training.optimizer import Optimizer, schedule

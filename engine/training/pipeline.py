@@ -18,7 +18,7 @@ from engine.models.fastnet import Whitening
 from engine.models.names import is_factory
 from engine.models.network import Extractor, Network
 from engine.training.batches import Batches
-from engine.training.checkpoint import restore, save_tensors
+from engine.models.tensors import restore, save_tensors
 from engine.training.extract import features_by_batch, resumable
 from engine.training.finish import fit_heads
 from engine.training.loop import Training, trained_head

@@ -1,0 +1,1 @@
+"""The corrected model, as something that runs without ltui."""

@@ -1,0 +1,1 @@
+"""Runs made from the saved outputs of any model."""

@@ -1,0 +1,79 @@
+"""From a file of outputs to a run."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from engine import VERSION, array_files
+from engine.analysis.classifiers import can_fit
+from engine.analysis.evaluation import Evaluator, Method
+from engine.errors import InputError, unknown
+from engine.importing.arrays import Imported
+from engine.runs import catalog, control
+from engine.runs.folder import Run
+from engine.types import Array
+
+READERS: dict[str, Callable[[Path], dict[str, Array]]] = {
+    ".npz": array_files.read_npz,
+    ".safetensors": array_files.read_safetensors,
+    ".pt": array_files.read_torch,
+    ".pth": array_files.read_torch,
+}
+TABLES = (".csv", ".tsv", ".txt", ".parquet")
+
+
+def read_outputs(
+    path: Path, scores: str | None = None, columns: Mapping[str, str | None] | None = None
+) -> dict[str, Array]:
+    """`columns` are the fields of `table.Columns`."""
+    suffix = path.suffix.lower()
+    if scores not in (None, "logits", "probs"):
+        raise unknown("kind of scores", str(scores), ("logits", "probs"))
+    if not path.is_file():
+        raise InputError(f"there is no file {path}")
+    try:
+        if suffix in TABLES:
+            from engine.importing import table
+
+            return table.read(path, table.Columns(**columns or {}), scores)
+        if suffix not in READERS:
+            raise unknown("kind of file", suffix, [*READERS, *TABLES])
+        return READERS[suffix](path)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
+
+
+def save(imported: Imported, name: str, origin: str) -> tuple[Run, control.Worker | None]:
+    """The new run and, if it has heads to fit, the worker that is fitting them."""
+    outputs = imported.outputs
+    counts, pending = outputs.train_counts, can_fit(outputs)
+    with catalog.creating(
+        name, "imported", {"data": origin}, versions={"longtail-tui": VERSION}
+    ) as writer:
+        writer.describe_data(
+            {
+                "classes": outputs.classes,
+                "train_counts": None if counts is None else counts.tolist(),
+                "groups": outputs.group_limits,
+                "notes": imported.notes,
+                "input": "probabilities" if outputs.from_probabilities else "logits",
+            }
+        )
+        writer.publish(outputs.arrays)
+        if not pending:
+            evaluator, split = Evaluator(outputs), outputs.test_split
+            balanced, ece = (
+                evaluator.accuracy(Method(), split).balanced,
+                evaluator.reliability(Method(), split).ece,
+            )
+            writer.finish(
+                headline={
+                    "joint": balanced,
+                    "classifier": "joint",
+                    "balanced_accuracy": balanced,
+                    "ece": ece,
+                }
+            )
+    if pending:
+        return writer.run, control.launch(writer)
+    with writer:
+        return writer.run, None

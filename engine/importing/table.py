@@ -1,0 +1,204 @@
+"""A table of labels and scores, as the named arrays that any other file would hold."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+
+from engine.errors import InputError, listing
+from engine.labels import (
+    LABEL_COLUMNS,
+    PATH_COLUMNS,
+    SPLIT_COLUMNS,
+    canonical,
+    is_index,
+    standard_split,
+)
+from engine.tables import Table, key, read_table
+from engine.types import Array, Floats
+
+PREDICTION_COLUMNS = (
+    "prediction", "predictions", "pred", "preds", "predicted", "pred_label", "predicted_label",
+    "pred_class", "predicted_class", "y_pred", "y_hat",
+)  # fmt: skip
+CONFIDENCE_COLUMNS = (
+    "confidence", "confidences", "conf", "max_prob", "probability", "probabilities", "prob",
+    "probs", "proba", "score",
+)  # fmt: skip
+BOOKKEEPING = (
+    "",
+    "id",
+    "index",
+    "idx",
+    "unnamed:0",
+    "indexlevel0",
+    "sampleid",
+    "imageid",
+    "row",
+    "correct",
+    "loss",
+    "fold",
+    "epoch",
+)
+SCORE_NAME = re.compile(
+    r"(?:(?P<logits>logits?)|(?P<probs>probabilit(?:y|ies)|proba?s?|p)|(?P<features>features?|feat)"
+    r"|scores?|outputs?|class|z)(?:[ _.:\-]+|(?=\d))(?P<name>.+)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Names for columns that go by no usual one. `scores` is a pattern such as 'out_*'."""
+
+    label: str | None = None
+    prediction: str | None = None
+    confidence: str | None = None
+    scores: str | None = None
+
+
+def read(path: Path, columns: Columns, kind: str | None) -> dict[str, Array]:
+    table = read_table(path, [columns.label] if columns.label else LABEL_COLUMNS)
+    label = table.require("label", LABEL_COLUMNS, columns.label, ", or pass --label-column")
+    prediction = table.find(PREDICTION_COLUMNS, columns.prediction)
+    confidence = table.find(CONFIDENCE_COLUMNS, columns.confidence)
+    source, split = table.find(PATH_COLUMNS), table.find(SPLIT_COLUMNS)
+    arrays: dict[str, Array] = {"labels": np.array(table.text(label))}
+    if source is not None and not table.is_nested(source):
+        arrays["paths"] = np.array(table.text(source))
+    if confidence is not None and table.is_nested(confidence):
+        confidence = None
+
+    used = {label, prediction, confidence, source, split}
+    free = [
+        n for n, name in enumerate(table.names) if n not in used and key(name) not in BOOKKEEPING
+    ]
+    paired = prediction is not None and confidence is not None
+    scores, classes = {}, None
+    if not columns.confidence:
+        scores, classes = _scores(
+            table,
+            free,
+            {*map(canonical, np.unique(arrays["labels"]))},
+            columns.scores,
+            kind,
+            paired,
+        )
+    if scores.keys() - {"features"}:
+        arrays |= scores
+    elif prediction is not None and confidence is not None:
+        arrays |= {
+            "predictions": np.array(table.text(prediction)),
+            "confidences": table.numbers(confidence),
+        }
+        two = len({*map(canonical, np.unique(np.r_[arrays["labels"], arrays["predictions"]]))}) == 2
+        if two and arrays["confidences"].min() < 0.5 and not columns.confidence:
+            name = table.names[confidence]
+            raise InputError(
+                f"{path}: with two classes no confidence is below 0.5; if '{name}' is the second class's probability, pass --score-columns {name} --scores probs"
+            )
+    else:
+        raise InputError(
+            f"{path} needs one score column per class, or a prediction and a confidence; it has "
+            f"{listing(table.names)}. Name them with --score-columns, or --prediction-column and --confidence-column"
+        )
+    if split is not None:
+        names = np.array([standard_split(name) or name.lower() for name in table.text(split)])
+        arrays = {
+            f"{name}_{what}": values[names == name]
+            for name in np.unique(names)
+            for what, values in arrays.items()
+        }
+    return arrays | ({"classes": np.array(classes)} if classes else {})
+
+
+def _scores(
+    table: Table,
+    free: list[int],
+    labels: set[str],
+    pattern: str | None,
+    kind: str | None,
+    paired: bool,
+) -> tuple[dict[str, Array], list[str] | None]:
+    """Each family of columns as one matrix, and the class names that their headers give."""
+    families: dict[str, dict[int, str]] = defaultdict(dict)
+    for index in range(len(table.names)) if pattern else free:
+        name = table.names[index]
+        if pattern and not any(
+            fnmatchcase(name.lower(), p.strip().lower()) for p in pattern.split(",")
+        ):
+            continue
+        nested = table.is_nested(index)
+        parts = (
+            None
+            if canonical(name) in labels
+            else SCORE_NAME.fullmatch(f"{name}_0" if nested else name)
+        )
+        family = parts and next((k for k in ("logits", "probs", "features") if parts[k]), "scores")
+        families[family or "bare"][index] = canonical(parts["name"] if parts else name)
+    if pattern and not families:
+        raise InputError(f"no column matches '{pattern}' among: {listing(table.names)}")
+    if pattern:
+        names = [table.names[i] for family in families.values() for i in family]
+        stem = pattern.partition("*")[0] if "*" in pattern else ""
+        if len(families) > 1 or "bare" in families:
+            families = {"bare": {table.names.index(n): canonical(n[len(stem) :]) for n in names}}
+
+    def is_matrix(family: dict[int, str]) -> bool:
+        return bool(pattern) or len(family) > 1 or any(map(table.is_nested, family))
+
+    found = {name: family for name, family in families.items() if is_matrix(family)}
+    arrays: dict[str, Array] = (
+        {"features": _matrix(table, found["features"])} if "features" in found else {}
+    )
+    name = next((name for name in ("logits", "probs", "scores", "bare") if name in found), None)
+    if name is None:
+        return arrays, None
+    family = found[name]
+    if name == "bare" and not pattern:
+        # Nothing marks these as scores, so they must be exactly the classes.
+        numbered = {index: text for index, text in family.items() if is_index(text)}
+        family = numbered if len(numbered) > 1 else family
+        named = {label.casefold() for label in labels} <= {
+            text.casefold() for text in family.values()
+        }
+        counted = (
+            not paired and all(map(is_index, labels)) and max(map(int, labels)) + 1 == len(family)
+        )
+        if not (named or counted):
+            return arrays, None
+    if len({*family.values()}) < len(family):
+        raise InputError(f"{table.path} has two score columns for one class")
+    if all(map(is_index, family.values())):
+        family = dict(sorted(family.items(), key=lambda item: int(item[1])))
+    matrix = _matrix(table, family)
+    arrays[kind or (name if name in ("logits", "probs") else _kind_of(matrix, table))] = matrix
+    # Columns that are only numbered name no classes, unless the labels use those numbers.
+    nameless = len(family) == 1 or (
+        all(map(is_index, family.values())) and not all(map(is_index, labels))
+    )
+    return arrays, None if nameless else list(family.values())
+
+
+def _matrix(table: Table, family: dict[int, str]) -> Floats:
+    first, *others = family
+    if not others:
+        return table.numbers(first)
+    dtype = np.result_type(table.numbers(first), np.float32)
+    matrix = np.empty((len(family), len(table.columns[first])), dtype)
+    for row, index in zip(matrix, family, strict=True):
+        row[:] = table.numbers(index)
+    return matrix.T
+
+
+def _kind_of(scores: Floats, table: Table) -> str:
+    if not 0 <= scores.min() <= scores.max() <= 1.001:
+        return "logits"
+    if scores.ndim == 2 and np.allclose(scores.sum(axis=1), 1, atol=0.02):
+        return "probs"
+    raise InputError(
+        f"{table.path}: the scores may be logits or probabilities; say which with --scores logits or --scores probs"
+    )

@@ -1,0 +1,130 @@
+"""Several runs side by side."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from engine.analysis.accuracy import GROUPS, balancing_weights
+from engine.analysis.evaluation import Evaluator, Method, Scoring
+from engine.analysis.intervals import paired_gain
+from engine.analysis.outputs import Outputs
+from engine.analysis.reliability import Reliability
+from engine.reporting.results import Results
+from engine.reporting.saved import usable_choice
+from engine.reporting.sheets import Sheet, label, number, percent, span
+from engine.runs.folder import Run
+from engine.types import Json
+
+UNSHOWN_OPTIONS = ("threads", "device")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    records: list[Json]
+    diagrams: list[Reliability]
+    """Of each run as trained."""
+
+
+def compare(runs: Sequence[Run], scoring: Scoring | None = None) -> Comparison:
+    """Each run as trained and corrected, and its gain over the first where both saw the same samples."""
+    records, diagrams, first = [], [], None
+    for run in runs:
+        evaluator = Evaluator(run.scored_outputs(), scoring)
+        results, choice, manifest = (
+            Results(evaluator),
+            usable_choice(run, evaluator),
+            run.manifest(),
+        )
+        method, split = choice.method if choice else evaluator.pick, results.split
+        right, gain = evaluator.right(method, split), None
+        if first is None:
+            first = evaluator.outputs, right
+        elif _same_samples(first[0], evaluator.outputs):
+            paired = paired_gain(right, first[1], balancing_weights(results.labels))
+            gain = asdict(paired) | {"within_noise": paired.within_noise}
+        diagrams.append(evaluator.reliability(Method(), split))
+        records.append(
+            {
+                "run": run.name,
+                "split": split,
+                "n": len(right),
+                "classes": len(evaluator.outputs.classes),
+                "as_trained": results.row(Method()),
+                "corrected": results.row(method),
+                "gain_over_first": gain,
+                "config": manifest["config"],
+                "preprocessing": run.data().get("preprocessing"),
+                "published": manifest.get("published"),
+            }
+        )
+    return Comparison(records, diagrams)
+
+
+def _same_samples(a: Outputs, b: Outputs) -> bool:
+    if not np.array_equal(a.labels(a.test_split), b.labels(b.test_split)):
+        return False
+    x, y = (outputs.arrays.get(f"{outputs.test_split}/images") for outputs in (a, b))
+    if x is None or y is None or x.shape != y.shape:
+        return True
+    # Thumbnails differ a little with the size that they were made from; other images, a lot.
+    return bool(np.abs(x[:256].astype(np.int16) - y[:256]).mean() < 16)
+
+
+def sheet(records: list[Json]) -> Sheet:
+    def gain(record: Json) -> str:
+        if not (change := record["gain_over_first"]):
+            return "" if record is records[0] else "other samples"
+        verdict = (
+            "within noise"
+            if change["within_noise"]
+            else f"p = {change['p_value']:.1g}"
+            if change["p_value"] > 1e-3
+            else "p < 0.001"
+        )
+        return f"{100 * change['difference']:+.1f}, {verdict}"
+
+    def published(record: Json) -> str:
+        figures = record["published"]
+        return f"{percent(figures['accuracy'])} / {percent(figures['ece'])}" if figures else ""
+
+    lines: list[tuple[str, Callable[[Json], str]]] = [
+        ("scored on", lambda r: f"{r['n']:,} {r['split']}, {r['classes']:,} classes"),
+        ("as trained: accuracy", lambda r: percent(r["as_trained"]["accuracy"])),
+        ("  balanced", lambda r: percent(r["as_trained"]["balanced_accuracy"])),
+        ("  ECE", lambda r: percent(r["as_trained"]["ece"], 2)),
+        ("  confidence", lambda r: r["as_trained"]["verdict"]),
+        ("  published accuracy / ECE", published),
+        ("corrected by", lambda r: label(r["corrected"])),
+        ("  balanced", lambda r: percent(r["corrected"]["balanced_accuracy"])),
+        ("  95% interval", lambda r: span(r["corrected"]["intervals"]["balanced_accuracy"])),
+        ("  against the first run", gain),
+        (
+            f"  {' / '.join(GROUPS)}",
+            lambda r: " / ".join(percent(r["corrected"][g]) for g in GROUPS),
+        ),
+        ("  ECE", lambda r: percent(r["corrected"]["ece"], 2)),
+        ("  NLL", lambda r: number(r["corrected"]["nll"])),
+    ]
+    rows = [[name, *map(cell, records)] for name, cell in lines]
+    header = ["", *(record["run"] for record in records)]
+    return Sheet("Results, in percent", header, [row for row in rows if any(row[1:])])
+
+
+def differences(records: list[Json]) -> Sheet:
+    """The options and preprocessing in which the runs differ."""
+    settings = [
+        {"preprocessing": (record["preprocessing"] or {}).get("text"), **record["config"]}
+        for record in records
+    ]
+    rows = []
+    for key in dict.fromkeys(key for setting in settings for key in setting):
+        values = [setting.get(key) for setting in settings]
+        # An imported run has no options; that alone is not a difference worth a line.
+        if len({repr(s[key]) for s in settings if key in s}) > 1 and key not in UNSHOWN_OPTIONS:
+            rows.append([key, *("" if value is None else str(value) for value in values)])
+    caption = ""
+    if len({setting["preprocessing"] for setting in settings} - {None}) > 1:
+        caption = "The preprocessing differs. That alone can double ECE at equal accuracy."
+    header = ["", *(record["run"] for record in records)]
+    return Sheet("What differs", header, rows, names=len(header), caption=caption)

@@ -1,0 +1,62 @@
+"""Which method leaves with the user."""
+
+from dataclasses import dataclass, replace
+
+from engine.analysis.evaluation import Evaluator, Fitted, Method
+from engine.errors import InputError
+from engine.runs.folder import Choice
+from engine.types import Json
+
+
+@dataclass(frozen=True)
+class Selected:
+    method: Method
+    fitted: Fitted
+    chosen_by: str
+    threshold: float | None
+    """Below this confidence the model should not answer."""
+
+    def record(self) -> Json:
+        method, calibration = self.method, self.fitted.calibration
+        return {
+            "inference": method.inference,
+            "classifier": method.classifier,
+            "calibrator": method.calibrator,
+            "tau": self.fitted.tau,
+            "temperature": calibration.temperature,
+            "threshold": self.threshold,
+            "chosen_by": self.chosen_by,
+        }
+
+
+def select(
+    evaluator: Evaluator, choice: Choice | None, changes: Json, *, want_threshold: bool = False
+) -> Selected:
+    """The saved choice or else validation's pick, with `changes` to any field of its method."""
+    if not evaluator.outputs.scored:
+        raise InputError(
+            "this run has only confidences; a model needs the logits or probabilities of every class"
+        )
+    method = choice.method if choice else evaluator.pick
+    chosen_by = (
+        f"your saved choice, made on {choice.split}"
+        if choice
+        else f"the best on {evaluator.outputs.fit_split}"
+    )
+    threshold = choice.threshold if choice else None
+    changes = {name: value for name, value in changes.items() if value is not None}
+    if "tau" in changes and "classifier" not in changes and (not choice or method.tau is None):
+        changes["classifier"] = "tau-norm"
+    if changes and (changed := replace(method, **changes)) != method:
+        # What was set by hand for one classifier means nothing to another.
+        reset: Json = {"tau": None} if changed.family != method.family else {}
+        method = replace(changed, **({"temperature": None} | reset | changes))
+        chosen_by, threshold = "your options", None
+    fitted = evaluator.fit(evaluator.check(method))
+    if want_threshold:
+        threshold = evaluator.selection(method, evaluator.outputs.fit_split).threshold
+        if threshold is None:
+            raise InputError(
+                f"no threshold gives {evaluator.scoring.target_accuracy:.1%} accuracy on {evaluator.outputs.fit_split}"
+            )
+    return Selected(method, fitted, chosen_by, threshold)
