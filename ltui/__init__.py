@@ -1,0 +1,1 @@
+"""The terminal: commands and the full-screen explorer. The mathematics is in `engine`."""

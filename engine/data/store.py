@@ -16,8 +16,8 @@ from engine.data.decode import UNREADABLE, Geometry, decode, open_image
 from engine.data.sources.source import Encoded, Source, digest
 from engine.errors import InputError, first_line
 from engine.files import replacing
-from engine.user import cache_folder
 from engine.types import Ints, Pixels, Progress, silent
+from engine.user import cache_folder
 
 Reader = Callable[[Ints], Pixels]
 """Gives the images in some rows of a source."""

@@ -15,6 +15,7 @@ from engine.errors import InputError
 from engine.export.corrected import Built, affine
 from engine.files import check_free, write_output
 from engine.reporting.selection import Selected
+from engine.runs.folder import Run
 from engine.types import Json
 
 METADATA = "ltui.json"
@@ -52,6 +53,23 @@ def write(
     for target, content in zip(targets, contents, strict=True):
         write_output(target, content, overwrite=overwrite)
     return targets
+
+
+def provenance(run: Run) -> Json:
+    """Where a model came from, without the paths of this machine."""
+    manifest, data = run.manifest(), run.data()
+    private = ("data", "checkpoint", "classes", "train_counts")
+    config = {
+        key: Path(value).name if key in private and value else value
+        for key, value in manifest["config"].items()
+    }
+    geometry = data.get("preprocessing", {}).get("geometry")
+    return {
+        "run": run.name,
+        "config": config,
+        "data_fingerprint": data.get("fingerprint"),
+        "preprocessing": geometry,
+    }
 
 
 def _not_one_layer(outputs: Outputs, selected: Selected) -> str | None:

@@ -8,33 +8,14 @@ import numpy as np
 import torch
 
 from engine.data.augment import to_float
-from engine.data.sources.folders import files_below
-from engine.data.sources.source import is_image
 from engine.data.store import decode_each
-from engine.errors import InputError
 from engine.export.corrected import Built
 from engine.types import Json
 
 BATCH = 32
 
 
-def image_files(paths: Sequence[Path]) -> list[Path]:
-    """The files, and every image below the folders."""
-    found = []
-    for path in paths:
-        if not path.exists():
-            raise InputError(f"there is no file or folder {path}")
-        found += (
-            [Path(file) for file in files_below(path) if is_image(file)]
-            if path.is_dir()
-            else [path]
-        )
-    if not found:
-        raise InputError("found no images to predict")
-    return found
-
-
-def predict(
+def predict_files(
     built: Built, files: Sequence[Path], classes: Sequence[str], threshold: float | None
 ) -> Iterator[Json]:
     """One record per file, in order; an unreadable file has an `error` and no class."""

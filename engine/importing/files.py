@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from engine import VERSION, array_files
-from engine.analysis.classifiers import can_fit
+from engine.analysis.classifiers import CLASSIFIERS, available, can_fit
 from engine.analysis.evaluation import Evaluator, Method
+from engine.analysis.outputs import UNKNOWN
 from engine.errors import InputError, unknown
 from engine.importing.arrays import Imported
 from engine.runs import catalog, control
@@ -40,6 +41,27 @@ def read_outputs(
         return READERS[suffix](path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
+
+
+def summary(imported: Imported) -> list[str]:
+    """What was found, what it allows, and what more would."""
+    outputs = imported.outputs
+    sizes = (
+        f"{len(outputs.labels(split)):,} {split}" if split != UNKNOWN else split
+        for split in outputs.splits
+    )
+    lines = [f"{len(outputs.classes):,} classes; samples: {', '.join(sizes)}", *imported.notes]
+    if not outputs.scored:
+        return [
+            *lines,
+            "With only confidences there are reliability and isotonic calibration; logits add the rest",
+        ]
+    ready = available(outputs, "softmax")
+    waiting = [name for name, c in CLASSIFIERS.items() if c.fit and can_fit(outputs)]
+    missing = [
+        f"{name} needs {c.needs}" for name, c in CLASSIFIERS.items() if name not in ready + waiting
+    ]
+    return [*lines, "; ".join([f"Classifiers: {', '.join(ready + waiting)}", *missing])]
 
 
 def save(imported: Imported, name: str, origin: str) -> tuple[Run, control.Worker | None]:

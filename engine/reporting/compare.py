@@ -1,7 +1,7 @@
 """Several runs side by side."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from engine.analysis.accuracy import GROUPS, balancing_weights
 from engine.analysis.evaluation import Evaluator, Method, Scoring
 from engine.analysis.intervals import paired_gain
 from engine.analysis.outputs import Outputs
-from engine.analysis.reliability import Reliability
 from engine.reporting.results import Results
 from engine.reporting.saved import usable_choice
 from engine.reporting.sheets import Sheet, label, number, percent, span
@@ -19,16 +18,9 @@ from engine.types import Json
 UNSHOWN_OPTIONS = ("threads", "device")
 
 
-@dataclass(frozen=True)
-class Comparison:
-    records: list[Json]
-    diagrams: list[Reliability]
-    """Of each run as trained."""
-
-
-def compare(runs: Sequence[Run], scoring: Scoring | None = None) -> Comparison:
+def compare(runs: Sequence[Run], scoring: Scoring | None = None) -> list[Json]:
     """Each run as trained and corrected, and its gain over the first where both saw the same samples."""
-    records, diagrams, first = [], [], None
+    records, first = [], None
     for run in runs:
         evaluator = Evaluator(run.scored_outputs(), scoring)
         results, choice, manifest = (
@@ -43,7 +35,6 @@ def compare(runs: Sequence[Run], scoring: Scoring | None = None) -> Comparison:
         elif _same_samples(first[0], evaluator.outputs):
             paired = paired_gain(right, first[1], balancing_weights(results.labels))
             gain = asdict(paired) | {"within_noise": paired.within_noise}
-        diagrams.append(evaluator.reliability(Method(), split))
         records.append(
             {
                 "run": run.name,
@@ -58,7 +49,7 @@ def compare(runs: Sequence[Run], scoring: Scoring | None = None) -> Comparison:
                 "published": manifest.get("published"),
             }
         )
-    return Comparison(records, diagrams)
+    return records
 
 
 def _same_samples(a: Outputs, b: Outputs) -> bool:
@@ -71,7 +62,11 @@ def _same_samples(a: Outputs, b: Outputs) -> bool:
     return bool(np.abs(x[:256].astype(np.int16) - y[:256]).mean() < 16)
 
 
-def sheet(records: list[Json]) -> Sheet:
+def sheets(records: list[Json]) -> list[Sheet]:
+    return [sheet for sheet in (_results(records), _differences(records)) if sheet.rows]
+
+
+def _results(records: list[Json]) -> Sheet:
     def gain(record: Json) -> str:
         if not (change := record["gain_over_first"]):
             return "" if record is records[0] else "other samples"
@@ -84,9 +79,12 @@ def sheet(records: list[Json]) -> Sheet:
         )
         return f"{100 * change['difference']:+.1f}, {verdict}"
 
-    def published(record: Json) -> str:
-        figures = record["published"]
-        return f"{percent(figures['accuracy'])} / {percent(figures['ece'])}" if figures else ""
+    def published(name: str) -> tuple[str, Callable[[Json], str]]:
+        def cell(record: Json) -> str:
+            figures = (record["published"] or {}).get(name)
+            return f"{percent(figures['accuracy'])} / {percent(figures['ece'])}" if figures else ""
+
+        return f"  paper, {name}: accuracy / ECE", cell
 
     lines: list[tuple[str, Callable[[Json], str]]] = [
         ("scored on", lambda r: f"{r['n']:,} {r['split']}, {r['classes']:,} classes"),
@@ -94,7 +92,7 @@ def sheet(records: list[Json]) -> Sheet:
         ("  balanced", lambda r: percent(r["as_trained"]["balanced_accuracy"])),
         ("  ECE", lambda r: percent(r["as_trained"]["ece"], 2)),
         ("  confidence", lambda r: r["as_trained"]["verdict"]),
-        ("  published accuracy / ECE", published),
+        *map(published, dict.fromkeys(name for r in records for name in r["published"] or ())),
         ("corrected by", lambda r: label(r["corrected"])),
         ("  balanced", lambda r: percent(r["corrected"]["balanced_accuracy"])),
         ("  95% interval", lambda r: span(r["corrected"]["intervals"]["balanced_accuracy"])),
@@ -111,7 +109,7 @@ def sheet(records: list[Json]) -> Sheet:
     return Sheet("Results, in percent", header, [row for row in rows if any(row[1:])])
 
 
-def differences(records: list[Json]) -> Sheet:
+def _differences(records: list[Json]) -> Sheet:
     """The options and preprocessing in which the runs differ."""
     settings = [
         {"preprocessing": (record["preprocessing"] or {}).get("text"), **record["config"]}

@@ -124,7 +124,7 @@ class Results:
                     for name, x in losses.items()
                 },
             },
-            "reliability": _diagram(diagram),
+            "reliability": diagram_record(diagram),
             "picked": replace(method, tau=None) == evaluator.pick
             and fitted.tau == evaluator.fit(evaluator.pick).tau,
             "cross_fitted": evaluator.cross_fitted(method, split),
@@ -182,7 +182,11 @@ class Results:
             return common | scores["max-probability"] | {"scores": scores}
         diagram = evaluator.reliability(method, name)
         accuracy = float(evaluator.right(method, name).mean())
-        return common | {"accuracy": accuracy, "ece": diagram.ece, "reliability": _diagram(diagram)}
+        return common | {
+            "accuracy": accuracy,
+            "ece": diagram.ece,
+            "reliability": diagram_record(diagram),
+        }
 
     def _familiarity(self, method: Method, split: str) -> dict[str, Floats]:
         scores = {"max-probability": self.evaluator.predictions(method, split).confidence}
@@ -268,7 +272,7 @@ def _ranges(low: Floats, high: Floats) -> list[tuple[float, float] | None]:
     return [None if math.isnan(pair[0]) else pair for pair in pairs]
 
 
-def _diagram(diagram: Reliability) -> Json:
+def diagram_record(diagram: Reliability) -> Json:
     return {
         "edges": diagram.edges.tolist(),
         "count": diagram.count.tolist(),

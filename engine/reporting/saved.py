@@ -51,6 +51,10 @@ def run_report(
     notes = [*data.get("notes", []), *report["notes"]]
     if state["status"] != "finished" and use_choice:
         notes.insert(0, f"This run is {state['status']}: these are the results so far")
+    for name, figures in (state.get("published") or {}).items():
+        notes.append(
+            f"The paper gives this model {figures['accuracy']:.1%} accuracy and {figures['ece']:.1%} ECE on {name}"
+        )
     if choice:
         taint = (
             "; it was made on the data that it is scored on"

@@ -16,6 +16,14 @@ class Selected:
     threshold: float | None
     """Below this confidence the model should not answer."""
 
+    @property
+    def settled(self) -> Method:
+        """The method with its fitted parameters filled in."""
+        fitted_t = (
+            self.fitted.calibration.temperature if self.method.calibrator == "temperature" else None
+        )
+        return replace(self.method, tau=self.fitted.tau, temperature=fitted_t)
+
     def record(self) -> Json:
         method, calibration = self.method, self.fitted.calibration
         return {

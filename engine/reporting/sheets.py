@@ -50,7 +50,7 @@ def mark(*rows: Json) -> str:
 
 
 COLUMNS: dict[str, tuple[Callable[[Json], float | None], Callable[[Json], str]]] = {
-    "τ": (
+    "tau": (
         lambda r: r["params"].get("tau"),
         lambda r: f"{r['params']['tau']:.2f}" if "tau" in r["params"] else "",
     ),
@@ -78,7 +78,7 @@ def classifiers(report: Json) -> Sheet:
     families: dict[str, list[Json]] = {}
     for row in report["rows"]:
         families.setdefault(label(row, calibrator=False), []).append(row)
-    names = ["τ", "balanced", "gain", "accuracy", *GROUPS, "ECE"]
+    names = ["tau", "balanced", "gain", "accuracy", *GROUPS, "ECE"]
     rows = [
         [f"{name} {mark(*rows)}".strip(), *_cells(rows[0], *names), *_cells(rows[1], "ECE")]
         for name, rows in families.items()

@@ -15,10 +15,10 @@ from urllib.parse import quote
 
 from engine.errors import InputError, unknown
 from engine.files import PARTIAL
-from engine.user import remember, remembered
 from engine.runs.folder import ACTIVE, EVENTS, FORMAT, MANIFEST, DamagedRunError, NewerRunError, Run
 from engine.runs.writer import RunWriter
 from engine.types import Json
+from engine.user import remember, remembered
 
 
 def home() -> Path:

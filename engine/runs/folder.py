@@ -40,6 +40,7 @@ class Choice:
     method: Method
     split: str
     threshold: float | None = None
+    mix: str = "split"
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,12 @@ class Run:
         """Classes, counts and preprocessing; empty until the worker has read the images."""
         return self._json(DATA) if (self.path / DATA).exists() else {}
 
+    @property
+    def events_path(self) -> Path:
+        return self.path / EVENTS
+
     def history(self) -> History:
-        return History(self.path / EVENTS).update()
+        return History(self.events_path).update()
 
     def revision(self) -> tuple[int, int]:
         """Changes whenever `outputs` would."""
@@ -121,7 +126,7 @@ class Run:
             return None
         saved = self._json(CHOICE)
         try:
-            return Choice(Method(**saved["method"]), saved["split"], saved.get("threshold"))
+            return Choice(**saved | {"method": Method(**saved["method"])})
         except (KeyError, TypeError):
             raise DamagedRunError(f"{self.path / CHOICE} is damaged; delete it") from None
 

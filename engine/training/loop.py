@@ -17,9 +17,9 @@ from engine.analysis.scores import Scores
 from engine.config.options import Config
 from engine.data.samplers import class_shares
 from engine.models.network import Network
+from engine.models.tensors import prefixed, restore, save_tensors
 from engine.runs.events import loggable
 from engine.training.batches import Batches
-from engine.models.tensors import prefixed, restore, save_tensors
 from engine.training.device import Hardware
 from engine.training.losses import make_loss
 from engine.training.optimizer import Optimizer, schedule

@@ -17,8 +17,8 @@ from engine.models import factory
 from engine.models.fastnet import Whitening
 from engine.models.names import is_factory
 from engine.models.network import Extractor, Network
-from engine.training.batches import Batches
 from engine.models.tensors import restore, save_tensors
+from engine.training.batches import Batches
 from engine.training.extract import features_by_batch, resumable
 from engine.training.finish import fit_heads
 from engine.training.loop import Training, trained_head

@@ -12,8 +12,8 @@ from engine.data.sources import arrays
 from engine.data.sources.source import Source
 from engine.errors import InputError, first_line
 from engine.files import replacing
-from engine.user import cache_folder
 from engine.types import Array, Progress
+from engine.user import cache_folder
 
 DATA_SETS = {
     "mnist": ("MNIST", 12),

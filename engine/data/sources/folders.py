@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -69,3 +69,19 @@ def _folders(parent: Path) -> list[Path]:
 
 def _raise(error: OSError) -> None:
     raise error
+
+
+def image_files(paths: Sequence[Path]) -> list[Path]:
+    """The files, and every image below the folders."""
+    found = []
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"there is no file or folder {path}")
+        found += (
+            [Path(file) for file in files_below(path) if is_image(file)]
+            if path.is_dir()
+            else [path]
+        )
+    if not found:
+        raise InputError("found no images to predict")
+    return found

@@ -1,0 +1,98 @@
+"""Arguments that several commands share."""
+
+import inspect
+import sys
+from collections.abc import Callable, Collection
+from dataclasses import fields
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+
+import typer
+
+from engine.config.options import Config
+
+F = TypeVar("F", bound=Callable[..., None])
+
+
+def _run_names(incomplete: str) -> list[str]:
+    from engine.runs import catalog
+
+    return [entry.run.name for entry in catalog.entries() if entry.run.name.startswith(incomplete)]
+
+
+RunName = Annotated[
+    str, typer.Argument(metavar="RUN", help="A run's name or folder.", autocompletion=_run_names)
+]
+RunNames = Annotated[
+    list[str],
+    typer.Argument(metavar="RUN...", help="Names or folders of runs.", autocompletion=_run_names),
+]
+NewName = Annotated[str | None, typer.Option("--name", help="A name for the run.")]
+Headless = Annotated[
+    bool, typer.Option("--headless", help="No screen: progress on stderr, results on stdout.")
+]
+Detach = Annotated[
+    bool, typer.Option("--detach", help="Print the run's folder once it has started, and return.")
+]
+Ascii = Annotated[bool, typer.Option("--ascii", help="Draw with ASCII alone.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace the output file if it exists.")]
+Bins = Annotated[int, typer.Option(help="Bins of ECE and the reliability diagram.")]
+Binning = Annotated[
+    str, typer.Option(metavar="width|mass", help="Bins of equal width, or of equal mass.")
+]
+Mix = Annotated[
+    str,
+    typer.Option(
+        metavar="split|balanced",
+        help="Fit and score calibration on the split's own class mix, or with classes balanced.",
+    ),
+]
+TrustedModel = Annotated[
+    str | None,
+    typer.Option("--model", help="Lets a run from elsewhere import its package.module:factory."),
+]
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def with_run_options(names: Collection[str]) -> Callable[[F], F]:
+    """Give a command a flag for each of these fields of `Config`, passed in its **options."""
+
+    def decorate(command: F) -> F:
+        signature = inspect.signature(command)
+        own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        flags = [
+            inspect.Parameter(
+                field.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None,
+                annotation=_flag(field.type, field.metadata),
+            )
+            for field in fields(Config)
+            if field.name in names
+        ]
+        command.__signature__ = signature.replace(parameters=own + flags)  # type: ignore[attr-defined]
+        command.__annotations__ = {p.name: p.annotation for p in own + flags}
+        return command
+
+    return decorate
+
+
+def _flag(kind: Any, metadata: Any) -> Any:
+    """Values stay text here, so that flags and files get the same checks and messages."""
+    plain = kind if get_origin(kind) in (None, tuple, Literal) else get_args(kind)[0]
+    text, metavar = (
+        metadata["description"],
+        {int: "N", float: "X", str: "TEXT"}.get(plain, "A,B,..."),
+    )
+    if get_origin(plain) is Literal:
+        text, metavar = f"{text} One of: {', '.join(get_args(plain))}.", "NAME"
+    option = typer.Option(
+        help=text,
+        metavar=None if plain is bool else metavar,
+        rich_help_panel=metadata["title"],
+        show_default=False,
+    )
+    return Annotated[bool | None if plain is bool else str | None, option]

@@ -1,0 +1,143 @@
+"""Staying with a worker after starting it: on the screen, or as lines of text."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import typer
+
+from engine.errors import InputError
+from engine.runs import catalog, control
+from engine.runs.events import History
+from engine.runs.folder import ACTIVE, Run
+from ltui.commands.common import has_terminal
+from ltui.commands.printing import Printer, say
+from ltui.draw.grid import clip
+from ltui.status import activity, quoted
+
+LINE_PERIOD = 10.0
+"""Seconds between progress lines where they cannot overwrite one another."""
+
+
+def attend(
+    run: Run,
+    worker: control.Worker | None,
+    *,
+    headless: bool,
+    detach: bool = False,
+    ascii_only: bool = False,
+    new: bool = True,
+) -> None:
+    """See a started run through, in the way that the user asked for."""
+    on_screen = has_terminal() and not headless and not detach
+    if worker or not (on_screen or detach):
+        follow(run, worker, until_ready=on_screen or detach, new=new)
+    if detach:
+        print(run.path)
+    elif on_screen:
+        explore(run, ascii_only=ascii_only)
+    else:
+        from engine.reporting.saved import run_report
+
+        Printer(ascii_only=ascii_only).report(run_report(run))
+
+
+def explore(run: Run | None, *, ascii_only: bool) -> None:
+    from ltui.screen.app import Explorer
+
+    app = Explorer(run, ascii_only=ascii_only)
+    app.run()
+    for opened in app.opened:
+        if catalog.entry(opened).state["status"] in ACTIVE:
+            name = quoted(opened)
+            say(
+                f"{opened.name} goes on in the background. Return: ltui open {name}   Stop: ltui stop {name}"
+            )
+    if app.return_code:
+        raise typer.Exit(app.return_code)
+
+
+def follow(
+    run: Run, worker: control.Worker | None, *, until_ready: bool = False, new: bool = True
+) -> None:
+    """Print progress until the run ends or has accepted its input; exit unless all is well.
+
+    Bad input leaves no trace of a `new` run.
+    """
+    history, lines = History(run.events_path), _Lines()
+    if not new:
+        history.update().ready = False
+        lines.notes = len(history.notes)
+    with interruptions() as interrupted:
+        while True:
+            ended = worker.poll() is not None if worker else run.state()["status"] not in ACTIVE
+            lines.show(history.update())
+            if ended or (until_ready and history.ready and not interrupted):
+                break
+            if interrupted:
+                with suppress(InputError):
+                    control.request_stop(run)
+            time.sleep(0.05 if worker else 1)
+    lines.clear()
+    state = run.state()
+    status, refused = state["status"], state.get("refused") and not history.ready
+    if new and not history.ready and (refused or interrupted):
+        catalog.remove(run)
+    if refused:
+        raise InputError(state["error"])
+    if interrupted and status != "finished":
+        say(f"Stopped. To go on: ltui resume {quoted(run)}" if run.path.exists() else "Stopped.")
+        raise typer.Exit(130)
+    if status not in (*ACTIVE, "finished"):
+        say(
+            f"ltui: run '{run.name}' {'failed' if status == 'failed' else f'was {status}'}: {state.get('error') or 'by request'}"
+        )
+        raise typer.Exit(130 if status == "stopped" else 1)
+
+
+@contextmanager
+def interruptions() -> Iterator[list[int]]:
+    """Collects Ctrl-C and SIGTERM. A second one leaves at once."""
+    received: list[int] = []
+
+    def note(number: int, frame: object) -> None:
+        if received:
+            raise KeyboardInterrupt
+        received.append(number)
+
+    previous = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+class _Lines:
+    """Notes stay; the progress line is overwritten on a terminal, and repeated sparingly elsewhere."""
+
+    def __init__(self) -> None:
+        self.notes, self._stage, self._due = 0, "", 0.0
+        self._live, self._shown = sys.stderr.isatty(), ""
+
+    def show(self, history: History) -> None:
+        for note in history.notes[self.notes :]:
+            self.clear()
+            say(note)
+        self.notes = len(history.notes)
+        text, stage = activity(history, bar=self._live), history.activity.get("task", "training")
+        if self._live and text != self._shown:
+            width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+            print(f"\r\x1b[K{clip(text, width - 1)}", end="", file=sys.stderr, flush=True)
+            self._shown = text
+        elif not self._live and text and (stage != self._stage or time.monotonic() > self._due):
+            say(text)
+            self._stage, self._due = stage, time.monotonic() + LINE_PERIOD
+
+    def clear(self) -> None:
+        if self._shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+            self._shown = ""

@@ -1,0 +1,174 @@
+"""Commands that take the corrected model away: export and predict."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from engine.errors import InputError, lookup
+from engine.types import Json
+from ltui.commands.common import AsJson, Force, RunName, TrustedModel
+
+if TYPE_CHECKING:
+    from engine.analysis.outputs import Outputs
+    from engine.reporting.selection import Selected
+    from engine.runs.folder import Run
+
+app = typer.Typer()
+
+METHOD = "Method (by default your saved choice, or else validation's pick)"
+Classifier = Annotated[
+    str | None,
+    typer.Option(help="joint, crt, ncm, tau-norm, lws or logit-adjust.", rich_help_panel=METHOD),
+]
+Calibrator = Annotated[
+    str | None, typer.Option(help="none, temperature, vector or isotonic.", rich_help_panel=METHOD)
+]
+Inference = Annotated[
+    str | None, typer.Option(help="softmax, mc-dropout or ensemble.", rich_help_panel=METHOD)
+]
+Tau = Annotated[
+    float | None, typer.Option(help="τ of tau-norm or logit-adjust.", rich_help_panel=METHOD)
+]
+ChosenMix = Annotated[
+    str | None,
+    typer.Option(
+        help="Calibrate for the class mix of the split, or for balanced classes.",
+        metavar="split|balanced",
+        rich_help_panel=METHOD,
+    ),
+]
+Target = Annotated[
+    float | None,
+    typer.Option(
+        help="Add the confidence threshold that gives this accuracy on validation.",
+        rich_help_panel=METHOD,
+    ),
+]
+
+
+def _select(
+    name: str, changes: Json, mix: str | None, target: float | None
+) -> tuple["Run", "Outputs", "Selected"]:
+    from engine.analysis.evaluation import Evaluator, Scoring
+    from engine.reporting.saved import describe, usable_choice
+    from engine.reporting.selection import select
+    from engine.runs import catalog
+    from ltui.commands.printing import say
+
+    run = catalog.find(name)
+    outputs, status = run.outputs(live=False), run.state()["status"]
+    if not outputs.splits:
+        raise InputError(f"run '{run.name}' has no finished model; it is {status}")
+    saved = run.choice()
+    mix = mix or (saved.mix if saved else Scoring.mix)
+    evaluator = Evaluator(
+        outputs,
+        Scoring(mix=mix, target_accuracy=Scoring.target_accuracy if target is None else target),
+    )
+    selected = select(
+        evaluator, usable_choice(run, evaluator), changes, want_threshold=target is not None
+    )
+    threshold = "" if selected.threshold is None else f", threshold {selected.threshold:.4f}"
+    say(f"Using {describe(selected.settled)}{threshold}: {selected.chosen_by}")
+    return run, outputs, selected
+
+
+@app.command(epilog="Example: ltui export mine -o corrected.pt2")
+def export(
+    run: RunName,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="NAME.pt2, NAME.safetensors or a folder.")
+    ],
+    classifier: Classifier = None,
+    calibrator: Calibrator = None,
+    inference: Inference = None,
+    tau: Tau = None,
+    target_accuracy: Target = None,
+    mix: ChosenMix = None,
+    model: TrustedModel = None,
+    force: Force = False,
+) -> None:
+    """Write the corrected model, with τ and T folded in, for plain PyTorch."""
+    changes = {
+        "classifier": classifier,
+        "calibrator": calibrator,
+        "inference": inference,
+        "tau": tau,
+    }
+    found, outputs, selected = _select(run, changes, mix, target_accuracy)
+    from engine.export import corrected, files
+
+    built = corrected.for_run(found, outputs, selected, model)
+    for path in files.write(
+        built, outputs, selected, output, files.provenance(found), overwrite=force
+    ):
+        print(path)
+
+
+@app.command(epilog="Example: ltui predict mine new-photos/ --format csv")
+def predict(
+    run: RunName,
+    images: Annotated[
+        list[Path], typer.Argument(metavar="IMAGE...", help="Image files, or folders of them.")
+    ],
+    format: Annotated[
+        str, typer.Option(metavar="text|csv|json", help="The output's format.")
+    ] = "text",
+    as_json: AsJson = False,
+    classifier: Classifier = None,
+    calibrator: Calibrator = None,
+    inference: Inference = None,
+    tau: Tau = None,
+    target_accuracy: Target = None,
+    mix: ChosenMix = None,
+    model: TrustedModel = None,
+) -> None:
+    """Give each image's class and calibrated confidence."""
+    from engine.data.sources.folders import image_files
+    from engine.reporting.sheets import Sheet
+    from engine.text import to_csv
+    from ltui.commands.printing import Printer, say
+
+    lookup("format", format, dict.fromkeys(("text", "csv", "json")))
+    files = image_files(images)
+    changes = {
+        "classifier": classifier,
+        "calibrator": calibrator,
+        "inference": inference,
+        "tau": tau,
+    }
+    found, outputs, selected = _select(run, changes, mix, target_accuracy)
+    if found.data()["input"] != "images":
+        raise InputError(
+            f"run '{found.name}' was imported, so it has no model to run on images; `ltui export` writes its correction"
+        )
+    from engine.export.corrected import for_run
+    from engine.export.predict import predict_files
+
+    records = list(
+        predict_files(
+            for_run(found, outputs, selected, model), files, outputs.classes, selected.threshold
+        )
+    )
+    answers = [record for record in records if "error" not in record]
+    for record in records:
+        if "error" in record:
+            say(f"ltui: cannot read {record['path']}: {record['error']}")
+    if not answers:
+        raise typer.Exit(2)
+    header = list(answers[0])
+    if as_json or format == "json":
+        print(json.dumps(records))
+    elif format == "csv":
+        sys.stdout.write(
+            to_csv([header, *([record.get(key) for key in header] for record in records)])
+        )
+    else:
+        cells = [
+            [f"{v:.4f}" if isinstance(v, float) else str(v) for v in answer.values()]
+            for answer in answers
+        ]
+        Printer().sheets([Sheet("", header, cells, names=2)])

@@ -1,0 +1,108 @@
+"""Commands that train: run and resume."""
+
+import os
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from engine.config.options import Config
+from ltui.commands.common import (
+    Ascii,
+    Detach,
+    Headless,
+    NewName,
+    RunName,
+    TrustedModel,
+    has_terminal,
+    with_run_options,
+)
+
+app = typer.Typer()
+
+EVAL_ONLY = ("classes", "subset", "train_counts")
+
+
+@app.command(epilog="Example: ltui run --preset cifar10-lt --sampler sqrt --headless")
+@with_run_options([field.name for field in fields(Config) if field.name not in EVAL_ONLY])
+def run(
+    preset: Annotated[
+        str | None,
+        typer.Option(
+            help="digits-lt, mnist-lt, cifar10-lt, cifar100-lt and more; a wrong name lists all."
+        ),
+    ] = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.toml",
+            help="Options in a file. Flags override it, and it overrides the preset.",
+        ),
+    ] = None,
+    name: NewName = None,
+    headless: Headless = False,
+    detach: Detach = False,
+    ascii_only: Ascii = False,
+    **options: Any,
+) -> None:
+    """Train a model once, and explore every correction of it."""
+    from engine.config.request import resolve
+    from engine.models.names import trust
+    from engine.runs import catalog, control
+    from ltui.commands.follow import attend
+
+    request = resolve(preset, config, options)
+    trust(request.get("model"), os.getcwd())
+    stem = preset or (
+        config.stem
+        if config
+        else Path(options["data"]).resolve().stem
+        if options.get("data")
+        else "digits-lt"
+    )
+    writer = control.create(catalog.free_name(stem) if name is None else name, "trained", request)
+    attend(
+        writer.run, control.launch(writer), headless=headless, detach=detach, ascii_only=ascii_only
+    )
+
+
+@app.command()
+def resume(
+    run: RunName,
+    headless: Headless = False,
+    detach: Detach = False,
+    ascii_only: Ascii = False,
+    model: TrustedModel = None,
+) -> None:
+    """Go on with a stopped or interrupted run, to the results it would have had."""
+    from engine.models.names import allow_import, trust
+    from engine.runs import catalog, control
+    from ltui.commands.follow import attend
+
+    found = catalog.find(run)
+    if found.state()["status"] == "finished":
+        return attend(found, None, headless=headless, detach=detach, ascii_only=ascii_only)
+    trust(model, found.manifest().get("directory", "."))
+    allow_import(found.manifest())
+    worker = control.launch(control.reopen(found))
+    return attend(found, worker, headless=headless, detach=detach, ascii_only=ascii_only, new=False)
+
+
+def home(*, ascii_only: bool) -> None:
+    """`ltui` with no command."""
+    from engine.runs import catalog, control
+    from ltui.commands.follow import attend, explore
+    from ltui.commands.manage import ls
+
+    if any(entry.state["status"] != "foreign" for entry in catalog.entries()):
+        return explore(None, ascii_only=ascii_only) if has_terminal() else ls()
+    from engine.config.request import resolve
+
+    writer = control.create(
+        catalog.free_name("digits-lt"), "trained", resolve("digits-lt", None, {})
+    )
+    worker = control.launch(writer)
+    if has_terminal():
+        return explore(writer.run, ascii_only=ascii_only)
+    return attend(writer.run, worker, headless=True, ascii_only=ascii_only)
