@@ -101,6 +101,16 @@ def available(outputs: Outputs, inference: str) -> list[str]:
     ]
 
 
+def effective_norms(outputs: Outputs, name: str, tau: float | None) -> Floats | None:
+    """The lengths of the weights that a classifier amounts to."""
+    classifier = CLASSIFIERS[name]
+    norms, scale = (
+        outputs.weight_norms(MODEL, classifier.head),
+        classifier.columns(outputs, MODEL, tau or 0).scale,
+    )
+    return norms if norms is None or scale is None else norms * scale
+
+
 def can_fit(outputs: Outputs, member: str = MODEL) -> bool:
     """Whether there are features to fit heads on, and features to score them on."""
     return all(

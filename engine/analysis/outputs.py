@@ -16,6 +16,7 @@ import numpy as np
 
 from engine.analysis.accuracy import DEFAULT_GROUP_LIMITS, GROUPS, Groups, group_classes
 from engine.analysis.heads import Head
+from engine.text import natural_order
 from engine.types import Array, Floats, Ints
 
 MODEL = "model0"
@@ -54,6 +55,11 @@ class Outputs:
         if self.train_counts is None:
             return np.arange(len(self.classes))
         return np.argsort(-self.train_counts, kind="stable")
+
+    @cached_property
+    def name_ranks(self) -> Ints:
+        rank = {name: place for place, name in enumerate(natural_order(self.classes))}
+        return np.array([rank[name] for name in self.classes])
 
     @cached_property
     def splits(self) -> list[str]:
@@ -143,16 +149,16 @@ class Outputs:
             self, arrays=ChainMap({key: self.arrays[key][rows] for key in keys}, self.arrays)
         )  # type: ignore[arg-type]
 
-    def weight_norms(self, member: str = MODEL) -> Floats | None:
-        """‖w_c‖ of the trained head."""
-        if member not in self._norms:
-            w = self.part(member, "joint", "weight")
+    def weight_norms(self, member: str = MODEL, head: str = "joint") -> Floats | None:
+        """‖w_c‖ for each class."""
+        if (member, head) not in self._norms:
+            w = self.part(member, head, "weight")
             squares = None if w is None else np.einsum("ij,ij->i", w, w, dtype=np.float64)
-            self._norms[member] = None if squares is None else np.sqrt(squares)
-        return self._norms[member]
+            self._norms[member, head] = None if squares is None else np.sqrt(squares)
+        return self._norms[member, head]
 
     @cached_property
-    def _norms(self) -> dict[str, Floats | None]:
+    def _norms(self) -> dict[tuple[str, str], Floats | None]:
         return {}
 
 

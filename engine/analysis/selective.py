@@ -29,15 +29,21 @@ class RiskCoverage:
         return float((np.diff(self.coverage, prepend=0) * self.risk).sum())
 
     def threshold_for(self, accuracy: float) -> float | None:
-        """The lowest threshold that reaches `accuracy`, or None if none does.
-
-        It lies halfway to the next confidence, so that rounding cannot move a sample across it.
-        """
+        """The lowest threshold that reaches `accuracy`, or None if none does."""
         reached = np.flatnonzero(self.risk <= 1 - accuracy + 1e-12)
-        if not len(reached):
-            return None
-        last = reached[-1]
-        return 0.0 if last == len(self.risk) - 1 else float(self.threshold[last : last + 2].mean())
+        return self.cut_after(int(reached[-1])) if len(reached) else None
+
+    def cut_after(self, point: int) -> float:
+        """Halfway to the next confidence, so that rounding cannot move a sample across it."""
+        return (
+            0.0 if point == len(self.risk) - 1 else float(self.threshold[point : point + 2].mean())
+        )
+
+    def at(self, threshold: float) -> "Selection":
+        point = int(np.searchsorted(-self.threshold, -threshold, side="right")) - 1
+        if point < 0:
+            return Selection(threshold, 0.0, None)
+        return Selection(threshold, float(self.coverage[point]), 1 - float(self.risk[point]))
 
 
 @dataclass(frozen=True)

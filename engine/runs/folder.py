@@ -42,6 +42,10 @@ class Choice:
     threshold: float | None = None
     mix: str = "split"
 
+    @classmethod
+    def from_json(cls, saved: Json) -> "Choice":
+        return cls(**saved | {"method": Method(**saved["method"])})
+
 
 @dataclass(frozen=True)
 class Run:
@@ -126,7 +130,7 @@ class Run:
             return None
         saved = self._json(CHOICE)
         try:
-            return Choice(**saved | {"method": Method(**saved["method"])})
+            return Choice.from_json(saved)
         except (KeyError, TypeError):
             raise DamagedRunError(f"{self.path / CHOICE} is damaged; delete it") from None
 

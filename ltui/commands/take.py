@@ -50,26 +50,30 @@ Target = Annotated[
 
 
 def _select(
-    name: str, changes: Json, mix: str | None, target: float | None
+    name: str, changes: Json, mix: str | None, target: float | None, choice: str | None = None
 ) -> tuple["Run", "Outputs", "Selected"]:
     from engine.analysis.evaluation import Evaluator, Scoring
     from engine.reporting.saved import describe, usable_choice
     from engine.reporting.selection import select
     from engine.runs import catalog
+    from engine.runs.folder import Choice
     from ltui.commands.printing import say
 
     run = catalog.find(name)
     outputs, status = run.outputs(live=False), run.state()["status"]
     if not outputs.splits:
         raise InputError(f"run '{run.name}' has no finished model; it is {status}")
-    saved = run.choice()
+    saved = Choice.from_json(json.loads(choice)) if choice else run.choice()
     mix = mix or (saved.mix if saved else Scoring.mix)
     evaluator = Evaluator(
         outputs,
         Scoring(mix=mix, target_accuracy=Scoring.target_accuracy if target is None else target),
     )
     selected = select(
-        evaluator, usable_choice(run, evaluator), changes, want_threshold=target is not None
+        evaluator,
+        saved if choice else usable_choice(run, evaluator),
+        changes,
+        want_threshold=target is not None,
     )
     threshold = "" if selected.threshold is None else f", threshold {selected.threshold:.4f}"
     say(f"Using {describe(selected.settled)}{threshold}: {selected.chosen_by}")
@@ -90,6 +94,7 @@ def export(
     mix: ChosenMix = None,
     model: TrustedModel = None,
     force: Force = False,
+    choice: Annotated[str | None, typer.Option(hidden=True, help="The screen's, as JSON.")] = None,
 ) -> None:
     """Write the corrected model, with τ and T folded in, for plain PyTorch."""
     changes = {
@@ -98,7 +103,7 @@ def export(
         "inference": inference,
         "tau": tau,
     }
-    found, outputs, selected = _select(run, changes, mix, target_accuracy)
+    found, outputs, selected = _select(run, changes, mix, target_accuracy, choice)
     from engine.export import corrected, files
 
     built = corrected.for_run(found, outputs, selected, model)

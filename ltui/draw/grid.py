@@ -123,3 +123,12 @@ def _cells(text: str) -> list[str]:
         elif cells and cells[-1] and character != "\N{VARIATION SELECTOR-16}":
             cells[-1] += character
     return cells
+
+
+def stacked(grids: list[Grid], gap: int = 1) -> Grid:
+    whole = Grid(max(grid.width for grid in grids), sum(grid.height + gap for grid in grids) - gap)
+    y = 0
+    for grid in grids:
+        whole.paste(0, y, grid)
+        y += grid.height + gap
+    return whole

@@ -1,10 +1,9 @@
-"""Images and heat maps in cells."""
+"""Images in cells."""
 
 import numpy as np
 from PIL import Image
 
-from engine.types import Floats, Pixels
-from ltui.draw.glyphs import SHADES
+from engine.types import Pixels
 from ltui.draw.grid import Grid
 
 RAMP = " .:-=+*#%@"
@@ -37,13 +36,3 @@ def picture(pixels: Pixels, side: int, *, colour: bool) -> Grid:
             for upper, lower in zip(rows[2 * y], rows[2 * y + 1], strict=True)
         ]
     return grid
-
-
-def heat_cell(share: float, width: int) -> str:
-    """A percentage where it fits, or else a shade."""
-    if width >= 4:
-        return f"{max(round(100 * share), 1):>{width - 1}} " if share else f"{'·':>{width - 1}} "
-    return SHADES[int(np.searchsorted(HEAT_LEVELS, share))] * width
-
-
-HEAT_LEVELS: Floats = np.array([0, 0.03, 0.1, 0.35])

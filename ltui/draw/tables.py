@@ -1,6 +1,7 @@
 """Tables in cells. Rich lays out a thousand rows too slowly for a list that must feel instant."""
 
 from collections.abc import Sequence
+from textwrap import wrap
 
 from rich.cells import cell_len
 
@@ -46,4 +47,14 @@ def table(sheet: Sheet, width: int | None = None) -> Grid:
     grid.put(0, 1, "─" * layout.width, "frame")
     for y, row in enumerate(sheet.rows, 2):
         grid.put(0, y, "".join(layout.cells(row)))
+    return grid
+
+
+def titled_table(sheet: Sheet, width: int) -> Grid:
+    body, caption = table(sheet, width), wrap(sheet.caption, max(width, 1))
+    grid = Grid(width, body.height + len(caption) + 1)
+    grid.put(0, 0, sheet.title, "key")
+    grid.paste(0, 1, body)
+    for y, line in enumerate(caption, body.height + 1):
+        grid.put(0, y, line, "muted")
     return grid

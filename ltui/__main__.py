@@ -1,0 +1,3 @@
+from ltui.cli import main
+
+main()

@@ -1,0 +1,61 @@
+"""The confusion matrix, at any number of classes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.analysis.confusion import Confusion
+from engine.types import Ints
+from ltui.draw.glyphs import SHADES
+from ltui.draw.grid import Grid, clip, pad
+
+LEVELS = np.array([0, 0.02, 0.08, 0.3])
+
+
+def confusion_matrix(
+    confusion: Confusion,
+    names: Sequence[str],
+    order: Ints,
+    marked: tuple[int | None, int | None],
+    width: int,
+    height: int,
+) -> tuple[Grid, float]:
+    """With figures where they fit and shades where not; also how many classes share a cell."""
+    grid, count = Grid(width, height), len(order)
+    gutter = (
+        min(max(len(name) for name in names), 10, max(width - 3 * count - 1, 3)) + 1
+        if count < height
+        else 5
+    )
+    size = max(min(count, height - 1, width - gutter), 1)
+    wide, tall = max(min((width - gutter) // size, 9), 1), min(max((height - 1) // size, 1), 3)
+    shares = confusion.shares(order, size)
+    band = np.argsort(order) * size // count
+    mark = tuple(None if index is None else int(band[index]) for index in marked)
+    for row in range(size):
+        y = 1 + row * tall
+        if size == count:
+            name = names[order[row]]
+            grid.put(0, y, pad(name, gutter - 1), "key" if row == mark[0] else "muted")
+            grid.put_right(
+                gutter + (row + 1) * wide,
+                0,
+                clip(name, wide - 1) if wide > 3 else name[: wide - 1],
+                "key" if row == mark[1] else "muted",
+            )
+        for column, share in enumerate(shares[row].tolist()):
+            level = int(np.searchsorted(LEVELS, share))
+            role = "many" if row == column else ("faint", "muted", "few", "bad", "bad")[level]
+            text = SHADES[level] * wide
+            if size == count and wide >= 3:
+                text = f"{max(round(100 * share), 1) if share else '·':>{wide}}"
+            grid.put(gutter + column * wide, y, text, "cursor" if (row, column) == mark else role)
+    if size < count:
+        for x, y, text in (
+            (0, 1, "head"),
+            (0, size, "tail"),
+            (gutter, 0, "head"),
+            (gutter + size * wide - 4, 0, "tail"),
+        ):
+            grid.put(x, y, text, "muted")
+    return grid, count / size

@@ -1,0 +1,330 @@
+"""One open run: what the user has set, and the figures that follow from it.
+
+Figures come in three speeds, each from its own lane: accuracy at once, confidence after one
+pass over the scores, and the curve against τ after a few.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
+
+from textual.message_pump import MessagePump
+
+from engine.analysis.accuracy import Accuracy
+from engine.analysis.classifiers import CLASSIFIERS
+from engine.analysis.evaluation import Evaluator, Method, Scoring
+from engine.analysis.outputs import Outputs
+from engine.analysis.predictions import Predictions
+from engine.analysis.reliability import Reliability
+from engine.analysis.tau import RANGES
+from engine.errors import InputError
+from engine.reporting.saved import usable_choice
+from engine.runs import catalog
+from engine.runs.events import History
+from engine.runs.folder import ACTIVE, Choice, Run
+from engine.types import Ints, Json
+from ltui.screen.lanes import Delivery, Lane
+
+QUICK = 2_000_000
+"""With up to this many scores, accuracy waits for confidence, and both come in one frame."""
+
+
+@dataclass(frozen=True)
+class View:
+    evaluator: Evaluator
+    method: Method
+    split: str
+
+    @property
+    def outputs(self) -> Outputs:
+        return self.evaluator.outputs
+
+    @property
+    def has_tau(self) -> bool:
+        return CLASSIFIERS[self.method.classifier].has_tau
+
+    @cached_property
+    def quick(self) -> bool:
+        outputs = self.outputs
+        size = (
+            len(outputs.labels(self.split))
+            * len(outputs.classes)
+            * len(outputs.members[self.method.inference])
+        )
+        return not outputs.scored or (
+            size <= QUICK and self.method.calibrator in ("none", "temperature")
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    view: View
+    predicted: Ints
+    accuracy: Accuracy
+    baseline: Accuracy
+
+
+@dataclass(frozen=True, eq=False)
+class Confidence:
+    view: View
+    predictions: Predictions
+    reliability: Reliability
+    temperature: float
+    note: str | None
+    provisional: bool = False
+    """Made with the previous T, while the new one is being fitted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    view: View
+    accuracy: Accuracy
+    best: float
+    limit: int
+
+
+class Session:
+    def __init__(self, run: Run, owner: MessagePump, changed: Callable[[], None]) -> None:
+        self.run, self._owner, self.changed = run, owner, changed
+        self.state: Json = catalog.entry(run).state
+        self.history = History(run.events_path)
+        self.loaded = False
+        self.problem: str | None = None
+        self.view: View | None = None
+        self.figures: Figures | None = None
+        self.confidence: Confidence | None = None
+        self.curve: Curve | None = None
+        self.threshold: float | None = None
+        self.unsaved: Choice | None = None
+        self.lanes: list[Lane] = []
+        self._loading, self._accuracy = (
+            self.new_lane(interrupts=False),
+            self.new_lane(interrupts=False),
+        )
+        self._confidence, self._curve, self._picking = (self.new_lane() for _ in range(3))
+        self._revision: tuple[int, int] | None = None
+        self._curve_reach = 0
+        """How far the curve that was last asked for goes."""
+        self._taus: dict[str, float | None] = {}
+        self._baseline = lru_cache(2)(lambda evaluator, split: evaluator.accuracy(Method(), split))
+
+    def new_lane(self, *, interrupts: bool = True) -> Lane:
+        self.lanes.append(Lane(self._owner, interrupts=interrupts))
+        return self.lanes[-1]
+
+    def close(self) -> None:
+        for lane in self.lanes:
+            lane.close()
+
+    @property
+    def live(self) -> bool:
+        return self.state["status"] in ACTIVE
+
+    @property
+    def tau_limit(self) -> int:
+        tau = self.view and self.view.method.tau or 0
+        return next(
+            limit for limit in RANGES if limit >= max(tau, self.curve.limit if self.curve else 0)
+        )
+
+    def absence(self) -> str:
+        """Why there are no figures."""
+        if problem := self.problem or self.state.get("error"):
+            return f"This run is {self.state['status']}: {problem}"
+        if self.view or not self.loaded:
+            return "…"
+        return (
+            "Waiting for the first epoch…"
+            if self.live
+            else f"This run was {self.state['status']} before its first epoch ended. `ltui resume` goes on with it."
+        )
+
+    def poll(self) -> None:
+        """Look at the run folder again."""
+        self._loading.submit(self._read)
+
+    def _read(self) -> Iterator[Delivery]:
+        state, evaluator, choice = catalog.entry(self.run).state, None, None
+        # A long log is read here; later, only its few new lines, on the screen's thread.
+        history = self.history if self.loaded else self.run.history()
+        if state["created"] and (revision := self.run.revision()) != self._revision:
+            self._revision, outputs = revision, self.run.outputs()
+            if outputs.splits:
+                evaluator = Evaluator(outputs)
+                choice = usable_choice(self.run, evaluator)
+        yield partial(self._receive, state, history, evaluator, choice)
+
+    def _receive(
+        self, state: Json, history: History, evaluator: Evaluator | None, choice: Choice | None
+    ) -> None:
+        self.state, self.history, self.loaded = state, history.update(), True
+        if evaluator and self.view:
+            evaluator = Evaluator(evaluator.outputs, self.view.evaluator.scoring)
+            try:
+                self._show(View(evaluator, evaluator.check(self.view.method), self.view.split))
+            except InputError:
+                self._show(self._opening(evaluator, None))
+        elif evaluator:
+            self.threshold = choice.threshold if choice else None
+            self._show(self._opening(evaluator, choice))
+        self.changed()
+
+    def _opening(self, evaluator: Evaluator, choice: Choice | None) -> View:
+        split = evaluator.outputs.fit_split
+        if choice:
+            return View(Evaluator(evaluator.outputs, Scoring(mix=choice.mix)), choice.method, split)
+        sliding = [
+            family for family in evaluator.families if CLASSIFIERS[family.classifier].has_tau
+        ]
+        return View(evaluator, replace(sliding[0], tau=0.0) if sliding else Method(), split)
+
+    def choose(self, method: Method) -> None:
+        """A τ of None becomes validation's best as soon as that is known."""
+        assert self.view
+        self._taus[self.view.method.classifier] = self.view.method.tau
+        if method != self.view.method:
+            self.threshold = None
+        self._show(replace(self.view, method=method))
+        self._note_choice()
+
+    def choose_pick(self) -> None:
+        assert self.view
+        evaluator = self.view.evaluator
+
+        def pick() -> Iterator[Delivery]:
+            yield partial(self.choose, evaluator.pick)
+
+        self._picking.submit(pick)
+
+    def switch(self, **changes: str) -> None:
+        """To another inference or classifier, at the τ where that classifier was left."""
+        assert self.view
+        method = replace(self.view.method, **changes, temperature=None)  # type: ignore[arg-type]
+        if method.classifier != self.view.method.classifier:
+            method = replace(method, tau=self._taus.get(method.classifier))
+        self.choose(method)
+
+    def show_split(self, split: str) -> None:
+        assert self.view
+        self._show(replace(self.view, split=split))
+
+    def set_mix(self, mix: str) -> None:
+        assert self.view
+        self.threshold = None
+        self._show(replace(self.view, evaluator=Evaluator(self.view.outputs, Scoring(mix=mix))))
+        self._note_choice()
+
+    def set_threshold(self, threshold: float | None) -> None:
+        self.threshold = threshold
+        self._note_choice()
+        self.changed()
+
+    def forget_choice(self) -> None:
+        """Raises OSError in a read-only run."""
+        assert self.view
+        self.unsaved = self.threshold = None
+        self._show(self._opening(Evaluator(self.view.outputs), None))
+        self.run.save_choice(None)
+
+    def save(self) -> None:
+        """Raises OSError in a read-only run."""
+        choice, self.unsaved = self.unsaved, None
+        if choice:
+            self.run.save_choice(choice)
+
+    def _note_choice(self) -> None:
+        assert self.view
+        self.unsaved = Choice(
+            self.view.method, self.view.split, self.threshold, self.view.evaluator.scoring.mix
+        )
+
+    def _show(self, view: View) -> None:
+        before, self.view = self.view, view
+        if not before or _curve_key(before) != _curve_key(view):
+            if before and before.method.family != view.method.family:
+                self.curve = None
+            self._curve_reach = 0
+            self._curve.cancel()
+        if self._accuracy.busy or not view.quick:
+            self.changed()
+        self._confidence.cancel()
+        self._accuracy.submit(partial(self._compute_accuracy, view))
+
+    def _compute_accuracy(self, asked: View) -> Iterator[Delivery]:
+        view, evaluator = asked, asked.evaluator
+        if view.has_tau and view.method.tau is None:
+            view = replace(
+                view, method=replace(view.method, tau=evaluator.best_tau(view.method.family)[0])
+            )
+        confidence = _confidence(view, view.method) if view.quick else None
+        predicted = (
+            confidence.predictions.predicted
+            if confidence
+            else evaluator.predicted(view.method, view.split)
+        )
+        accuracy = Accuracy.of(
+            predicted, view.outputs.labels(view.split), len(view.outputs.classes)
+        )
+        figures = Figures(view, predicted, accuracy, self._baseline(evaluator, view.split))
+        yield partial(self._receive_accuracy, asked, figures, confidence)
+
+    def _receive_accuracy(
+        self, asked: View, figures: Figures, confidence: Confidence | None
+    ) -> None:
+        self.figures, self.confidence = figures, confidence or self.confidence
+        if asked == self.view:
+            view = self.view = figures.view
+            if self.unsaved:
+                self.unsaved = replace(self.unsaved, method=view.method)
+            if not confidence:
+                self._confidence.submit(partial(self._compute_confidence, view, self.confidence))
+            if view.has_tau and self.tau_limit > self._curve_reach:
+                self._curve_reach = self.tau_limit
+                self._curve.submit(partial(self._compute_curve, view))
+        self.changed()
+
+    def _compute_confidence(self, view: View, last: Confidence | None) -> Iterator[Delivery]:
+        method = view.method
+        refits = method.calibrator == "temperature" and method.temperature is None
+        if (
+            refits
+            and last
+            and last.view.method.family == method.family
+            and last.view.method.calibrator == "temperature"
+        ):
+            early = _confidence(view, replace(method, temperature=last.temperature))
+            yield partial(self._receive_confidence, replace(early, provisional=True))
+        yield partial(self._receive_confidence, _confidence(view, method))
+
+    def _receive_confidence(self, confidence: Confidence) -> None:
+        if confidence.view == self.view:
+            self.confidence = confidence
+            self.changed()
+
+    def _compute_curve(self, view: View) -> Iterator[Delivery]:
+        family = view.method.family
+        best, limit = view.evaluator.best_tau(family)
+        limit = next(end for end in RANGES if end >= max(limit, view.method.tau or 0))
+        yield partial(
+            self._receive_curve,
+            Curve(view, view.evaluator.tau_curve(family, view.split, limit, None), best, limit),
+        )
+
+    def _receive_curve(self, curve: Curve) -> None:
+        if self.view and _curve_key(curve.view) == _curve_key(self.view):
+            self.curve, self._curve_reach = curve, max(self._curve_reach, curve.limit)
+            self.changed()
+
+
+def _curve_key(view: View) -> tuple[object, ...]:
+    return view.evaluator, view.method.family, view.split
+
+
+def _confidence(view: View, method: Method) -> Confidence:
+    evaluator = view.evaluator
+    calibration = evaluator.fit(method).calibration
+    predictions, diagram = (
+        evaluator.predictions(method, view.split),
+        evaluator.reliability(method, view.split),
+    )
+    return Confidence(view, predictions, diagram, calibration.temperature, calibration.note)

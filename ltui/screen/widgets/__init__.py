@@ -1,0 +1,1 @@
+"""Small parts that screens and tabs are made of."""
