@@ -77,7 +77,8 @@ class Analysis:
         )
         if values.shape[1:] != built.example.shape[1:]:
             raise InputError(
-                f"expected {built.input} of shape (samples, {built.example.shape[1]}), not {values.shape}"
+                f"expected {built.input} of shape (samples, {built.example.shape[1]}), not"
+                f" {values.shape}"
             )
         return np.asarray(built.module(torch.tensor(values)))
 

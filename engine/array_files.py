@@ -41,7 +41,8 @@ def _check_header(name: str, file: Any, size: int) -> None:
     shape, _, dtype = read(file)
     if dtype.hasobject:
         raise InputError(
-            f"{name} holds Python objects, which could run code; save numbers, or text with .astype(str)"
+            f"{name} holds Python objects, which could run code; save numbers, or text with"
+            " .astype(str)"
         )
     check_shape(name, shape)
     if math.prod(shape) * dtype.itemsize > size:

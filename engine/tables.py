@@ -151,7 +151,9 @@ def _read_cells(path: Path) -> pa.Table:
                comment='', quote='"', escape='"', hive_partitioning=false, parallel=false)"""
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-            cells = database.execute(query, [glob.escape(str(path.absolute()))]).to_arrow_table()
+            cells: pa.Table = database.execute(
+                query, [glob.escape(str(path.absolute()))]
+            ).to_arrow_table()
     except duckdb.Error as error:
         if re.search("unicode|utf-8", str(error), re.IGNORECASE):
             raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None

@@ -87,7 +87,7 @@ def _vector(evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
             return loss, np.stack([np.einsum("ij,ij->j", error, z), error.sum(axis=0)])
 
         losses, parts = zip(*map_blocks(block, len(scores), classes), strict=True)
-        gradient = np.sum(parts, axis=0, dtype=np.float64)
+        gradient = np.array(parts, np.float64).sum(axis=0)
         gradient[0] -= theta[1] * gradient[1]
         loss = sum(losses) + (precision * theta**2).sum() / 2
         return loss, ((gradient + precision * theta) * unit).ravel()

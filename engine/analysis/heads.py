@@ -104,7 +104,7 @@ def retrain(problem: Problem) -> Head:
             optimiser.step([error.T @ x + decay * weight, error.sum(axis=0)])
         return Head(weight * unit, bias - weight @ centre * unit)
 
-    return fit(problem.choose(fit, (0.3, 0.1, 0.03, 0.01, 0.003, 0.0003)), problem.steps)
+    return fit(problem.choose(fit, (3, 0.3, 0.03, 0.003, 0.0003)), problem.steps)
 
 
 def learn_scales(problem: Problem) -> Floats:
@@ -128,7 +128,7 @@ def learn_scales(problem: Problem) -> Floats:
             joint.weight * scale[:, None], None if joint.bias is None else joint.bias * scale
         )
 
-    return scales(problem.choose(fit, (3, 0.3, 0.03, 0.003, 0)), problem.steps)
+    return scales(problem.choose(fit, (3, 0.3, 0.03, 0)), problem.steps)
 
 
 class _Adam:

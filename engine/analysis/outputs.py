@@ -145,9 +145,8 @@ class Outputs:
     def sampled(self, split: str, rows: Ints) -> "Outputs":
         """The same outputs with only some rows of one split."""
         keys = [key for key in self.arrays if key.split("/")[-2] == split]
-        return replace(
-            self, arrays=ChainMap({key: self.arrays[key][rows] for key in keys}, self.arrays)
-        )  # type: ignore[arg-type]
+        cut = {key: self.arrays[key][rows] for key in keys}
+        return replace(self, arrays=ChainMap(cut, self.arrays))  # type: ignore[arg-type]
 
     def weight_norms(self, member: str = MODEL, head: str = "joint") -> Floats | None:
         """‖w_c‖ for each class."""

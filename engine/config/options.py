@@ -53,7 +53,8 @@ class Config:
     model: str = option(
         "fastnet",
         MODEL,
-        "fastnet, resnet32, resnet18, resnet50, plain-cnn, timm:NAME, torchvision:NAME, hf:NAME, clip:ARCH/WEIGHTS or package.module:factory.",
+        "fastnet, resnet32, resnet18, resnet50, plain-cnn, timm:NAME, torchvision:NAME, hf:NAME,"
+        " clip:ARCH/WEIGHTS or package.module:factory.",
     )
     checkpoint: str | None = option(None, MODEL, "A file of your own weights for the model.")
     finetune: bool = option(False, MODEL, "Train a pretrained backbone too, not just its head.")

@@ -45,7 +45,7 @@ def recipe(request: Json, *, pretrained: bool, side: int, colour: bool, images: 
     else:
         defaults |= {"optimizer": "sgd", "weight_decay": 2e-4, "schedule": "cosine", "epochs": 200}
         defaults |= {"translate": side // 8, "warmup_epochs": request.get("epochs", 200) / 40}
-    optimizer = request.get("optimizer", defaults["optimizer"])
+    optimizer = (defaults | request)["optimizer"]
     if optimizer != defaults["optimizer"] or "lr" not in defaults:
         defaults["lr"] = LEARNING_RATES[optimizer]
     return defaults | request

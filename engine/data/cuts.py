@@ -40,7 +40,8 @@ def shaped_counts(available: Ints, shape: str, imbalance: float, classes: Sequen
 def explicit_counts(available: Ints, wanted: Sequence[int], classes: Sequence[str]) -> Ints:
     if len(wanted) != len(available):
         raise InputError(
-            f"counts has {len(wanted)} values, but the data has {len(available)} classes; give one each, or use --imbalance"
+            f"counts has {len(wanted)} values, but the data has {len(available)} classes; give one"
+            " each, or use --imbalance"
         )
     for name, has, needs in zip(classes, available, wanted, strict=True):
         if has < needs:

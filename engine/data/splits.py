@@ -67,7 +67,8 @@ def split_for_training(source: Source, usable: Ints, config: Config) -> Splits:
     kept = trained[: config.known]
     if len(kept) < 2:
         raise InputError(
-            f"training needs at least two classes, and found: {listing(source.classes[c] for c in kept)}"
+            "training needs at least two classes, and found:"
+            f" {listing(source.classes[c] for c in kept)}"
         )
     number = np.full(len(source.classes), -1)
     number[kept] = np.arange(len(kept))

@@ -85,7 +85,7 @@ def streamed(fetch: Callable[[int], Encoded], geometry: Geometry) -> Reader:
         images = list(decode_each(map(fetch, rows.tolist()), geometry))
         if problem := next((image for image in images if isinstance(image, str)), None):
             raise InputError(f"an image changed while it was in use: {problem}")
-        return np.stack(images)  # type: ignore[arg-type]
+        return np.stack(images)
 
     return read
 

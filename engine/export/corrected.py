@@ -31,7 +31,8 @@ class Affine:
 
     @classmethod
     def of(cls, head: Head | None, classes: int, *steps: Columns) -> "Affine":
-        scale, bias = np.ones(classes), np.zeros(classes)
+        scale: Floats = np.ones(classes)
+        bias: Floats = np.zeros(classes)
         if head is not None and head.bias is not None:
             bias += head.bias
         for step in steps:

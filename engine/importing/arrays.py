@@ -95,7 +95,8 @@ def from_arrays(
         if len(held_out) == 1:
             arrays = _with_validation(arrays, held_out[0])
             notes.append(
-                f"Validation is a fixed fifth of the given {held_out[0]} split, and test is the rest"
+                f"Validation is a fixed fifth of the given {held_out[0]} split, and test is the"
+                " rest"
             )
         featured = [f"{MODEL}/{name}/features" in arrays for name in ("train", "val", "test")]
         if featured[0] and held_out and not all(featured):
@@ -118,7 +119,8 @@ def _sort_out(
             split, kind = parsed
             if kind == "scores" and not scores:
                 raise InputError(
-                    f"{name} may be logits or probabilities; say which with --scores logits or --scores probs"
+                    f"{name} may be logits or probabilities; say which with --scores logits or"
+                    " --scores probs"
                 )
             kind = scores if kind == "scores" and scores else kind
             if (
@@ -138,9 +140,13 @@ def _parse(name: str) -> tuple[str, str] | None:
             split = "_".join(rest)
             if word in spellings and re.fullmatch(r"(\w[\w.]{0,60})?", split) and split != "heads":
                 bare = split in ("", "pred", "true")
-                return "test" if bare else UNKNOWN if split == "ood" else standard_split(
-                    split
-                ) or split, kind
+                return (
+                    "test"
+                    if bare
+                    else UNKNOWN
+                    if split == "ood"
+                    else standard_split(split) or split
+                ), kind
     return None
 
 
@@ -160,8 +166,10 @@ def _logits(name: str, split: Split, head: Head | None) -> Floats | None:
 
 def _with_validation(arrays: dict[str, Array], source: str) -> dict[str, Array]:
     fifth = validation_fifth(arrays[f"{source}/labels"])
+    # Samples keep the positions that the user knows them by.
+    positions = encode_paths([f"{source}[{row}]" for row in range(len(fifth))])
     result = {}
-    for key, values in arrays.items():
+    for key, values in ({f"{source}/paths": positions} | arrays).items():
         *member, split, kind = key.split("/")
         if split != source or not fifth.any():
             result[key] = values

@@ -47,7 +47,8 @@ def check_split(name: str, split: Mapping[str, Named]) -> None:
     for other in others:
         if len(other.values) != len(first.values):
             raise InputError(
-                f"{first.name} has {len(first.values):,} rows, but {other.name} has {len(other.values):,}"
+                f"{first.name} has {len(first.values):,} rows, but {other.name} has"
+                f" {len(other.values):,}"
             )
     if name != UNKNOWN and "labels" not in split:
         raise InputError(f"{first.name} has no labels; add {name}_labels")
@@ -148,13 +149,15 @@ def head(shared: Mapping[str, Named], splits: Splits) -> Head | None:
     for other in wide[1:]:
         if other.values.shape[1] != wide[0].values.shape[1]:
             raise InputError(
-                f"{wide[0].name} is {wide[0].values.shape[1]} wide, but {other.name} is {other.values.shape[1]}"
+                f"{wide[0].name} is {wide[0].values.shape[1]} wide, but {other.name} is"
+                f" {other.values.shape[1]}"
             )
     if weight is None:
         return None
     if bias and bias.values.shape != weight.values.shape[:1]:
         raise InputError(
-            f"bias has shape {bias.values.shape}; expected one value for each of {len(weight.values)} classes"
+            f"bias has shape {bias.values.shape}; expected one value for each of"
+            f" {len(weight.values)} classes"
         )
     for array in filter(None, (weight, bias)):
         _numbers(array)
@@ -185,7 +188,8 @@ def train_counts(shared: Mapping[str, Named], classes: int) -> Ints | None:
         return None
     if counts.values.shape != (classes,):
         raise InputError(
-            f"train_counts has shape {counts.values.shape}; expected one count for each of {classes:,} classes"
+            f"train_counts has shape {counts.values.shape}; expected one count for each of"
+            f" {classes:,} classes"
         )
     _numbers(counts)
     counts.refuse((counts.values < 0) | (counts.values % 1 != 0), "is not a count")

@@ -31,14 +31,16 @@ def number_labels(
         and len({all(map(is_index, v)) for v, _ in spelled.values()}) > 1
     ):
         raise InputError(
-            "labels and predictions must both be numbers or both be names; or list the names with --classes"
+            "labels and predictions must both be numbers or both be names; or list the names with"
+            " --classes"
         )
     guessed = not names and not numeric
     if guessed:
         names = natural_order(seen) if width is None else sorted(seen)
         if width not in (None, len(names)):
             raise InputError(
-                f"the labels have {len(names)} names ({listing(names, 4)}) for {width} score columns; list the classes in column order with --classes"
+                f"the labels have {len(names)} names ({listing(names, 4)}) for {width} score"
+                " columns; list the classes in column order with --classes"
             )
     elif not names:
         count = width or max(*map(int, seen), 1) + 1
@@ -93,5 +95,6 @@ def _confirm_order(splits: Splits, numbered: dict[str, dict[str, Ints]], names: 
             np.add.at(agreement, (numbered[name]["labels"], scores.values.argmax(axis=1)), 1)
     if agreement[linear_sum_assignment(agreement, maximize=True)].sum() > 1.05 * agreement.trace():
         raise InputError(
-            "the labels are names, and the scores are not in their sorted order; list the classes in column order with --classes"
+            "the labels are names, and the scores are not in their sorted order; list the classes"
+            " in column order with --classes"
         )

@@ -54,7 +54,10 @@ def summary(imported: Imported) -> list[str]:
     if not outputs.scored:
         return [
             *lines,
-            "With only confidences there are reliability and isotonic calibration; logits add the rest",
+            (
+                "With only confidences there are reliability and isotonic calibration; logits add"
+                " the rest"
+            ),
         ]
     ready = available(outputs, "softmax")
     waiting = [name for name, c in CLASSIFIERS.items() if c.fit and can_fit(outputs)]

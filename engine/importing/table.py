@@ -50,6 +50,10 @@ SCORE_NAME = re.compile(
 )
 
 
+Family = dict[int, str]
+"""Columns that make one matrix: the position of each, and the class that it names."""
+
+
 @dataclass(frozen=True)
 class Columns:
     """Names for columns that go by no usual one. `scores` is a pattern such as 'out_*'."""
@@ -77,16 +81,12 @@ def read(path: Path, columns: Columns, kind: str | None) -> dict[str, Array]:
         n for n, name in enumerate(table.names) if n not in used and key(name) not in BOOKKEEPING
     ]
     paired = prediction is not None and confidence is not None
-    scores, classes = {}, None
-    if not columns.confidence:
-        scores, classes = _scores(
-            table,
-            free,
-            {*map(canonical, np.unique(arrays["labels"]))},
-            columns.scores,
-            kind,
-            paired,
-        )
+    labels = {*map(canonical, np.unique(arrays["labels"]))}
+    if columns.scores:
+        families = _requested(table, columns.scores, labels)
+    else:
+        families = {} if columns.confidence else _recognised(table, free, labels, paired=paired)
+    scores, classes = _scores(table, families, kind, labels)
     if scores.keys() - {"features"}:
         arrays |= scores
     elif prediction is not None and confidence is not None:
@@ -98,12 +98,14 @@ def read(path: Path, columns: Columns, kind: str | None) -> dict[str, Array]:
         if two and arrays["confidences"].min() < 0.5 and not columns.confidence:
             name = table.names[confidence]
             raise InputError(
-                f"{path}: with two classes no confidence is below 0.5; if '{name}' is the second class's probability, pass --score-columns {name} --scores probs"
+                f"{path}: with two classes no confidence is below 0.5; if '{name}' is the second"
+                f" class's probability, pass --score-columns {name} --scores probs"
             )
     else:
         raise InputError(
-            f"{path} needs one score column per class, or a prediction and a confidence; it has "
-            f"{listing(table.names)}. Name them with --score-columns, or --prediction-column and --confidence-column"
+            f"{path} needs one score column per class, or a prediction and a confidence; it has"
+            f" {listing(table.names)}. Name them with --score-columns, or --prediction-column and"
+            " --confidence-column"
         )
     if split is not None:
         names = np.array([standard_split(name) or name.lower() for name in table.text(split)])
@@ -116,74 +118,81 @@ def read(path: Path, columns: Columns, kind: str | None) -> dict[str, Array]:
 
 
 def _scores(
-    table: Table,
-    free: list[int],
-    labels: set[str],
-    pattern: str | None,
-    kind: str | None,
-    paired: bool,
+    table: Table, families: dict[str, Family], kind: str | None, labels: set[str]
 ) -> tuple[dict[str, Array], list[str] | None]:
-    """Each family of columns as one matrix, and the class names that their headers give."""
-    families: dict[str, dict[int, str]] = defaultdict(dict)
-    for index in range(len(table.names)) if pattern else free:
-        name = table.names[index]
-        if pattern and not any(
-            fnmatchcase(name.lower(), p.strip().lower()) for p in pattern.split(",")
-        ):
-            continue
-        nested = table.is_nested(index)
-        parts = (
-            None
-            if canonical(name) in labels
-            else SCORE_NAME.fullmatch(f"{name}_0" if nested else name)
-        )
-        family = parts and next((k for k in ("logits", "probs", "features") if parts[k]), "scores")
-        families[family or "bare"][index] = canonical(parts["name"] if parts else name)
-    if pattern and not families:
-        raise InputError(f"no column matches '{pattern}' among: {listing(table.names)}")
-    if pattern:
-        names = [table.names[i] for family in families.values() for i in family]
-        stem = pattern.partition("*")[0] if "*" in pattern else ""
-        if len(families) > 1 or "bare" in families:
-            families = {"bare": {table.names.index(n): canonical(n[len(stem) :]) for n in names}}
-
-    def is_matrix(family: dict[int, str]) -> bool:
-        return bool(pattern) or len(family) > 1 or any(map(table.is_nested, family))
-
-    found = {name: family for name, family in families.items() if is_matrix(family)}
-    arrays: dict[str, Array] = (
-        {"features": _matrix(table, found["features"])} if "features" in found else {}
-    )
-    name = next((name for name in ("logits", "probs", "scores", "bare") if name in found), None)
+    """The features and the best kind of scores as matrices, and the classes that the headers name."""
+    arrays: dict[str, Array] = {}
+    if "features" in families:
+        arrays["features"] = _matrix(table, families["features"])
+    name = next((name for name in ("logits", "probs", "scores") if name in families), None)
     if name is None:
         return arrays, None
-    family = found[name]
-    if name == "bare" and not pattern:
-        # Nothing marks these as scores, so they must be exactly the classes.
-        numbered = {index: text for index, text in family.items() if is_index(text)}
-        family = numbered if len(numbered) > 1 else family
-        named = {label.casefold() for label in labels} <= {
-            text.casefold() for text in family.values()
-        }
-        counted = (
-            not paired and all(map(is_index, labels)) and max(map(int, labels)) + 1 == len(family)
-        )
-        if not (named or counted):
-            return arrays, None
-    if len({*family.values()}) < len(family):
+    family = families[name]
+    if len({*family.values()}) < len(family) > 1:
         raise InputError(f"{table.path} has two score columns for one class")
-    if all(map(is_index, family.values())):
+    numbered = all(map(is_index, family.values()))
+    if numbered:
         family = dict(sorted(family.items(), key=lambda item: int(item[1])))
     matrix = _matrix(table, family)
-    arrays[kind or (name if name in ("logits", "probs") else _kind_of(matrix, table))] = matrix
+    arrays[kind or (_kind_of(matrix, table) if name == "scores" else name)] = matrix
     # Columns that are only numbered name no classes, unless the labels use those numbers.
-    nameless = len(family) == 1 or (
-        all(map(is_index, family.values())) and not all(map(is_index, labels))
-    )
+    nameless = len(family) == 1 or (numbered and not all(map(is_index, labels)))
     return arrays, None if nameless else list(family.values())
 
 
-def _matrix(table: Table, family: dict[int, str]) -> Floats:
+def _by_name(table: Table, indices: list[int], labels: set[str]) -> dict[str, Family]:
+    """Columns grouped by what their names begin with; 'bare' if with nothing known."""
+    families: dict[str, Family] = defaultdict(dict)
+    for index in indices:
+        name = table.names[index] + "_0" * table.is_nested(index)
+        if canonical(name) not in labels and (parts := SCORE_NAME.fullmatch(name)):
+            kind = next((k for k in ("logits", "probs", "features") if parts[k]), "scores")
+            families[kind][index] = canonical(parts["name"])
+        else:
+            families["bare"][index] = canonical(name)
+    return families
+
+
+def _requested(table: Table, pattern: str, labels: set[str]) -> dict[str, Family]:
+    patterns = [part.strip().lower() for part in pattern.split(",")]
+    matching = [
+        n
+        for n, name in enumerate(table.names)
+        if any(fnmatchcase(name.lower(), p) for p in patterns)
+    ]
+    if not matching:
+        raise InputError(f"no column matches '{pattern}' among: {listing(table.names)}")
+    families = _by_name(table, matching, labels)
+    if len(families) == 1 and "bare" not in families:
+        return families
+    stem = max(patterns[0].find("*"), 0)
+    return {"scores": {n: canonical(table.names[n][stem:]) for n in matching}}
+
+
+def _recognised(
+    table: Table, free: list[int], labels: set[str], *, paired: bool
+) -> dict[str, Family]:
+    """`paired` says that the table has a prediction and a confidence to fall back on."""
+    found = _by_name(table, free, labels).items()
+    families = {
+        name: family
+        for name, family in found
+        if len(family) > 1 or any(map(table.is_nested, family))
+    }
+    if bare := families.pop("bare", None):
+        # Nothing marks these as scores, so they must be exactly the classes.
+        numbered = {index: text for index, text in bare.items() if is_index(text)}
+        bare = numbered if len(numbered) > 1 else bare
+        named = {label.casefold() for label in labels} <= {
+            text.casefold() for text in bare.values()
+        }
+        counted = all(map(is_index, labels)) and max(map(int, labels)) + 1 == len(bare)
+        if named or (counted and not paired):
+            families.setdefault("scores", bare)
+    return families
+
+
+def _matrix(table: Table, family: Family) -> Floats:
     first, *others = family
     if not others:
         return table.numbers(first)
@@ -200,5 +209,6 @@ def _kind_of(scores: Floats, table: Table) -> str:
     if scores.ndim == 2 and np.allclose(scores.sum(axis=1), 1, atol=0.02):
         return "probs"
     raise InputError(
-        f"{table.path}: the scores may be logits or probabilities; say which with --scores logits or --scores probs"
+        f"{table.path}: the scores may be logits or probabilities; say which with --scores logits"
+        " or --scores probs"
     )

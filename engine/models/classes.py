@@ -61,7 +61,8 @@ def match(
         )
     if len(names) != outputs:
         raise InputError(
-            f"the model has {outputs} outputs, but {len(names)} classes are named; list all of them in output order with --classes"
+            f"the model has {outputs} outputs, but {len(names)} classes are named; list all of them"
+            " in output order with --classes"
         )
 
     numbers = _numbers(source.classes, spellings)
@@ -116,8 +117,9 @@ def _numbers(classes: list[str], spellings: list[list[str]]) -> Ints:
         loose |= {str(number): number for number in range(len(spellings))}
     if missing := [name for name in classes if name not in exact and key(name) not in loose]:
         raise InputError(
-            f"the model has no single output named {listing(missing, 5)}; name the classes by WordNet "
-            "id or output number, give --classes, or train a head for them with `ltui run`"
+            f"the model has no single output named {listing(missing, 5)}; name the classes by"
+            " WordNet id or output number, give --classes, or train a head for them with `ltui"
+            " run`"
         )
     return np.array([exact[name] if name in exact else loose[key(name)] for name in classes])
 

@@ -42,7 +42,8 @@ def build(
     if config.model in BUILT_IN:
         if config.checkpoint:
             raise InputError(
-                f"{config.model} takes no checkpoint; name the architecture as timm:NAME, torchvision:NAME or package.module:factory"
+                f"{config.model} takes no checkpoint; name the architecture as timm:NAME,"
+                " torchvision:NAME or package.module:factory"
             )
         preprocessing = _overridden(_from_scratch(native), config)
         if min(preprocessing.geometry.shape[:2]) < 4 * config.stride:
@@ -71,7 +72,8 @@ def build(
         body, head = detach_head(loaded.module, probe)
     except (RuntimeError, AssertionError, TypeError) as error:
         raise InputError(
-            f"{config.model} fails on {preprocessing.geometry}: {first_line(error)}; try another --image-size"
+            f"{config.model} fails on {preprocessing.geometry}: {first_line(error)}; try another"
+            " --image-size"
         ) from None
     backbone = nn.Sequential(
         Normalise(preprocessing.mean, preprocessing.std), body, *dropout(config.dropout)

@@ -68,7 +68,9 @@ def _timm(order: Order) -> Loaded:
         )
     try:
         # Transformers must be built for their image size; convolutional models refuse the argument.
-        size = {"img_size": order.config.image_size} if order.config.image_size else {}
+        size: dict[str, Any] = (
+            {"img_size": order.config.image_size} if order.config.image_size else {}
+        )
         module = timm.create_model(order.name, pretrained=order.download, **size)
     except TypeError:
         module = timm.create_model(order.name, pretrained=order.download)

@@ -40,7 +40,7 @@ def detach_head(module: nn.Module, probe: Tensor) -> tuple[nn.Module, nn.Linear]
     """The model without the last linear layer that it runs, and that layer."""
     body, ran = _Tensor(module).eval(), []
     hooks = [
-        layer.register_forward_hook(lambda *_, name=name: ran.append(name))  # type: ignore[misc]
+        layer.register_forward_hook(lambda *_, name=name: ran.append(name))
         for name, layer in module.named_modules()
         if isinstance(layer, nn.Linear)
     ]
@@ -62,7 +62,8 @@ def detach_head(module: nn.Module, probe: Tensor) -> tuple[nn.Module, nn.Linear]
         or not torch.allclose(output, logits, atol=1e-4)
     ):
         raise InputError(
-            f"the model's output is not that of its last linear layer, '{ran[-1]}'; return the logits, with no softmax after them"
+            f"the model's output is not that of its last linear layer, '{ran[-1]}'; return the"
+            " logits, with no softmax after them"
         )
     module.set_submodule(ran[-1], nn.Identity())
     return body, head

@@ -21,19 +21,25 @@ th { border-bottom: 2px solid #9aa4b2 } .name { text-align: left }
 def page(report: Json) -> str:
     main, joint = main_row(report), report["rows"][0]
     lead = (
-        f"As trained, balanced accuracy on {report['split']} is {sheets.percent(joint['balanced_accuracy'])}% "
-        f"and ECE is {sheets.percent(joint['ece'], 2)}%: {joint['verdict']}. With {sheets.label(main)} they are "
-        f"{sheets.percent(main['balanced_accuracy'])}% (95% interval {sheets.span(main['intervals']['balanced_accuracy'])}) "
-        f"and {sheets.percent(main['ece'], 2)}%."
+        f"As trained, balanced accuracy on {report['split']} is"
+        f" {sheets.percent(joint['balanced_accuracy'])}% and ECE is"
+        f" {sheets.percent(joint['ece'], 2)}%: {joint['verdict']}. With {sheets.label(main)} they"
+        f" are {sheets.percent(main['balanced_accuracy'])}% (95% interval"
+        f" {sheets.span(main['intervals']['balanced_accuracy'])}) and"
+        f" {sheets.percent(main['ece'], 2)}%."
     )
     first, *rest = map(_table, sheets.everything(report))
     figures = [
-        f'<h2>{_text(title)}</h2><img alt="{_text(title)}" src="data:image/svg+xml;base64,{b64encode(svg).decode()}">'
+        f'<h2>{_text(title)}</h2><img alt="{_text(title)}"'
+        f' src="data:image/svg+xml;base64,{b64encode(svg).decode()}">'
         for title, svg in plots.figures(report)
     ]
     notes = "".join(f"<li>{_text(note)}</li>" for note in report["notes"])
     name = _text(report["run"])
-    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{name}</title><style>{STYLE}</style>'
+    head = (
+        '<meta charset="utf-8"><meta name="viewport"'
+        f' content="width=device-width"><title>{name}</title><style>{STYLE}</style>'
+    )
     body = "\n".join(
         [
             f'<h1>{name}</h1><p class="lead">{_text(lead)}</p><ul>{notes}</ul>',
@@ -61,4 +67,7 @@ def _table(sheet: sheets.Sheet) -> str:
         )
 
     rows = "\n".join([row("th", sheet.header), *(row("td", cells) for cells in sheet.rows)])
-    return f'<h2>{_text(sheet.title)}</h2><table>{rows}</table><p class="caption">{_text(sheet.caption)}</p>'
+    return (
+        f"<h2>{_text(sheet.title)}</h2><table>{rows}</table><p"
+        f' class="caption">{_text(sheet.caption)}</p>'
+    )

@@ -125,8 +125,10 @@ class Results:
                 },
             },
             "reliability": diagram_record(diagram),
-            "picked": replace(method, tau=None) == evaluator.pick
-            and fitted.tau == evaluator.fit(evaluator.pick).tau,
+            "picked": (
+                replace(method, tau=None) == evaluator.pick
+                and fitted.tau == evaluator.fit(evaluator.pick).tau
+            ),
             "cross_fitted": evaluator.cross_fitted(method, split),
             "notes": evaluator.notes(method),
         }
@@ -141,9 +143,11 @@ class Results:
         return {
             "classwise_ece": self._classwise_ece(method),
             "ece_by_group": {
-                name: evaluator.reliability(method, split, among[name]).ece
-                if name in among and among[name].any()
-                else None
+                name: (
+                    evaluator.reliability(method, split, among[name]).ece
+                    if name in among and among[name].any()
+                    else None
+                )
                 for name in GROUPS
             },
             "train_accuracy": self._train_accuracy.get(method.inference) if trained else None,
@@ -233,7 +237,8 @@ class Results:
             )
             if not isinstance(evidence, Scores) or calibration.curve is not None:
                 return None
-            labels, weights = (a if rows is None else a[rows] for a in (self.labels, self.weights))
+            among = slice(None) if rows is None else rows
+            labels, weights = self.labels[among], self.weights[among]
             bins = self.evaluator.scoring.bins
             tables.append(
                 class_gaps(
@@ -246,7 +251,8 @@ class Results:
         notes = []
         if any(row["cross_fitted"] for row in rows):
             notes.append(
-                "With one labelled split, fitted rows are cross-fitted: each half is scored by parameters chosen on the other"
+                "With one labelled split, fitted rows are cross-fitted: each half is scored by"
+                " parameters chosen on the other"
             )
         elif self.split == self.outputs.fit_split:
             notes.append(
@@ -255,7 +261,8 @@ class Results:
         classes, accuracy = len(self.outputs.classes), rows[0]["accuracy"]
         if len(self.labels) >= 20 and accuracy < min(1.5 / classes + 0.01, 1 / classes + 0.1):
             notes.append(
-                "Accuracy is near chance: a likely mismatch in class order or preprocessing, or a model that has not learned"
+                "Accuracy is near chance: a likely mismatch in class order or preprocessing, or a"
+                " model that has not learned"
             )
         for note in dict.fromkeys(note for row in rows for note in row["notes"]):
             names = dict.fromkeys(row["classifier"] for row in rows if note in row["notes"])

@@ -53,7 +53,8 @@ def run_report(
         notes.insert(0, f"This run is {state['status']}: these are the results so far")
     for name, figures in (state.get("published") or {}).items():
         notes.append(
-            f"The paper gives this model {figures['accuracy']:.1%} accuracy and {figures['ece']:.1%} ECE on {name}"
+            f"The paper gives this model {figures['accuracy']:.1%} accuracy and"
+            f" {figures['ece']:.1%} ECE on {name}"
         )
     if choice:
         taint = (
@@ -67,8 +68,10 @@ def run_report(
         "status": state["status"],
         **report,
         "notes": notes,
-        "choice": choice
-        and asdict(choice.method) | {"split": choice.split, "threshold": choice.threshold},
+        "choice": (
+            choice
+            and asdict(choice.method) | {"split": choice.split, "threshold": choice.threshold}
+        ),
         "config": state["config"],
         "preprocessing": data.get("preprocessing"),
         "published": state.get("published"),

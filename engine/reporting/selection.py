@@ -43,7 +43,8 @@ def select(
     """The saved choice or else validation's pick, with `changes` to any field of its method."""
     if not evaluator.outputs.scored:
         raise InputError(
-            "this run has only confidences; a model needs the logits or probabilities of every class"
+            "this run has only confidences; a model needs the logits or probabilities of every"
+            " class"
         )
     method = choice.method if choice else evaluator.pick
     chosen_by = (
@@ -57,14 +58,15 @@ def select(
         changes["classifier"] = "tau-norm"
     if changes and (changed := replace(method, **changes)) != method:
         # What was set by hand for one classifier means nothing to another.
-        reset: Json = {"tau": None} if changed.family != method.family else {}
-        method = replace(changed, **({"temperature": None} | reset | changes))
+        tau = changed.tau if changed.family == method.family else changes.get("tau")
+        method = replace(changed, tau=tau, temperature=None)
         chosen_by, threshold = "your options", None
     fitted = evaluator.fit(evaluator.check(method))
     if want_threshold:
         threshold = evaluator.selection(method, evaluator.outputs.fit_split).threshold
         if threshold is None:
             raise InputError(
-                f"no threshold gives {evaluator.scoring.target_accuracy:.1%} accuracy on {evaluator.outputs.fit_split}"
+                f"no threshold gives {evaluator.scoring.target_accuracy:.1%} accuracy on"
+                f" {evaluator.outputs.fit_split}"
             )
     return Selected(method, fitted, chosen_by, threshold)

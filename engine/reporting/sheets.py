@@ -57,7 +57,7 @@ COLUMNS: dict[str, tuple[Callable[[Json], float | None], Callable[[Json], str]]]
     "balanced": (lambda r: r["balanced_accuracy"], lambda r: percent(r["balanced_accuracy"])),
     "gain": (lambda r: r["gain"]["difference"], gain),
     "accuracy": (lambda r: r["accuracy"], lambda r: percent(r["accuracy"])),
-    **{name: (lambda r, n=name: r[n], lambda r, n=name: percent(r[n])) for name in GROUPS},  # type: ignore[misc]
+    **{name: (lambda r, n=name: r[n], lambda r, n=name: percent(r[n])) for name in GROUPS},
     "ECE": (lambda r: r["ece"], lambda r: percent(r["ece"], 2)),
     "T": (
         lambda r: r["params"].get("temperature"),
@@ -84,7 +84,10 @@ def classifiers(report: Json) -> Sheet:
         for name, rows in families.items()
     ]
     after = report["rows"][1]["calibrator"]
-    caption = f"ECE+ is after {after}. Gain is in balanced accuracy over joint; ~ is within noise. * validation's pick"
+    caption = (
+        f"ECE+ is after {after}. Gain is in balanced accuracy over joint; ~ is within noise. *"
+        " validation's pick"
+    )
     caption += "; < your choice." if report.get("choice") else "."
     title = f"{report['run']}: {report['split']}, {report['n']:,} samples, in percent"
     return Sheet(title, ["classifier", *names, "ECE+"], rows, caption=caption)

@@ -70,7 +70,8 @@ def creating(name: str, kind: str, config: Json, **more: object) -> Iterator[Run
         staging.rename(check_unused(name))
     except OSError as error:
         raise InputError(
-            f"cannot write to {path.parent}: {error.strerror}; set $LTUI_RUNS to a folder that takes runs"
+            f"cannot write to {path.parent}: {error.strerror}; set $LTUI_RUNS to a folder that"
+            " takes runs"
         ) from None
     finally:
         shutil.rmtree(staging, ignore_errors=True)

@@ -44,7 +44,7 @@ class Choice:
 
     @classmethod
     def from_json(cls, saved: Json) -> "Choice":
-        return cls(**saved | {"method": Method(**saved["method"])})
+        return cls(Method(**saved["method"]), saved["split"], saved["threshold"], saved["mix"])
 
 
 @dataclass(frozen=True)

@@ -141,7 +141,8 @@ class Training:
 
     def _diverged(self) -> None:
         raise DivergedError(
-            f"training diverged: the loss is not a number by step {self.step}; try a lower --lr than {self.config.lr:g}"
+            f"training diverged: the loss is not a number by step {self.step}; try a lower --lr"
+            f" than {self.config.lr:g}"
         )
 
     def _validate(self) -> float:

@@ -51,9 +51,20 @@ class Optimizer:
                 self._slots(kind, names) for kind in ("momentum", "square", "step")
             )
             adam(
-                *self._with_gradients(names), mean, square, [], steps, fused=True, amsgrad=False,
-                beta1=0.9, beta2=0.999, lr=lr, weight_decay=config.weight_decay, eps=1e-8, maximize=False,
-            )  # fmt: skip
+                *self._with_gradients(names),
+                mean,
+                square,
+                [],
+                steps,
+                fused=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=lr,
+                weight_decay=config.weight_decay,
+                eps=1e-8,
+                maximize=False,
+            )
         elif config.optimizer == "sgd":
             self._sgd(names, lr, config.momentum, config.weight_decay, nesterov=False)
         else:
@@ -77,9 +88,16 @@ class Optimizer:
     ) -> None:
         if names:
             sgd(
-                *self._with_gradients(names), list(self._slots("momentum", names)), fused=True, lr=lr,
-                momentum=momentum, weight_decay=decay, dampening=0, nesterov=nesterov, maximize=False,
-            )  # fmt: skip
+                *self._with_gradients(names),
+                list(self._slots("momentum", names)),
+                fused=True,
+                lr=lr,
+                momentum=momentum,
+                weight_decay=decay,
+                dampening=0,
+                nesterov=nesterov,
+                maximize=False,
+            )
 
     def _slots(self, kind: str, names: list[str]) -> list[Tensor]:
         return [self.state[f"{kind}.{name}"] for name in names]

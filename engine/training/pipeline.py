@@ -1,4 +1,4 @@
-"""A run from its request to its arrays. Each stage is skipped if its arrays are published already."""
+"""A run from its request to its arrays. A stage whose arrays are published is skipped."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -56,12 +56,12 @@ class Stages:
             if job.trains_head:
                 self._train(
                     Network(network.backbone[2:], network.head), index, features["train"][0]
-                )  # type: ignore[arg-type]
+                )
         # Weights that a hub has are fetched again when needed, not copied into every run.
         if job.trains_backbone or job.config.checkpoint or is_factory(job.config.model):
             save_tensors(self.writer.run.weights_path(member), network.backbone.state_dict())
         head = trained_head(network)
-        arrays = {f"{s}/labels": job.splits.labels_of("test") for s in job.shifts}
+        arrays: dict[str, Array] = {f"{s}/labels": job.splits.labels_of("test") for s in job.shifts}
         for split, (values,) in features.items():
             if not np.isfinite(values).all():
                 raise InputError(f"{job.config.model} gives features that are not numbers")
@@ -80,7 +80,7 @@ class Stages:
             frozen = {s: torch.tensor(outputs.features(s)) for s in outputs.splits}
             masks = Extractor(
                 backbone[2:], frozen["val"], flip_average=False, passes=job.config.mc_passes
-            )  # type: ignore[arg-type]
+            )
             features = {split: masks(values).numpy() for split, values in frozen.items()}
         arrays: dict[str, Array] = {}
         for name in dict.fromkeys(classifier.head for classifier in CLASSIFIERS.values()):

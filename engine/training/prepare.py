@@ -69,7 +69,8 @@ def prepare(reporter: Reporter) -> Job:
             request["model"] = PHOTO_BACKBONE
         except UnavailableError as error:
             notes.append(
-                f"Training fastnet from scratch, which is less accurate on photographs, since ltui {error}"
+                "Training fastnet from scratch, which is less accurate on photographs, since ltui"
+                f" {error}"
             )
     names = (
         classes.zero_shot_classes(source, config)
@@ -95,10 +96,7 @@ def prepare(reporter: Reporter) -> Job:
     decoded = store.cached(source, rows, thumbnail if streams else geometry, reporter.progress)
     read = store.streamed(source.fetch, geometry) if streams else decoded.read
     if decoded.unreadable:
-        named = (
-            f"{source.paths[row] if source.paths else f'row {row}'} ({why})"
-            for row, why in decoded.unreadable.items()
-        )
+        named = (f"{source.origin(row)} ({why})" for row, why in decoded.unreadable.items())
         notes.append(
             f"Left out {len(decoded.unreadable):,} unreadable images: {listing(named, 20)}"
         )
@@ -159,7 +157,8 @@ def _split_for_scoring(
         counts = read_counts(config.train_counts)
         if len(counts) != head.out_features:
             raise InputError(
-                f"train_counts has {len(counts)} values, but the model has {head.out_features} outputs"
+                f"train_counts has {len(counts)} values, but the model has {head.out_features}"
+                " outputs"
             )
         counts = counts[matching.outputs]
     elif "train" in rows:
@@ -184,7 +183,8 @@ def _summary(job: Job, counts: Ints | None) -> list[str]:
     config, splits = job.config, job.splits
     sizes = ", ".join(f"{len(rows):,} {split}" for split, rows in splits.rows.items())
     lines = [
-        f"{Path(config.data).name}: {len(splits.classes):,} classes ({listing(splits.classes, 5)}); images: {sizes}"
+        f"{Path(config.data).name}: {len(splits.classes):,} classes ({listing(splits.classes, 5)});"
+        f" images: {sizes}"
     ]
     if counts is not None:
         groups = ", ".join(
@@ -192,7 +192,8 @@ def _summary(job: Job, counts: Ints | None) -> list[str]:
         )
         ratio = counts.max() / max(counts.min(), 1)
         lines.append(
-            f"Training counts: {counts.max():,} down to {counts.min():,}, imbalance {ratio:.4g}; classes: {groups}"
+            f"Training counts: {counts.max():,} down to {counts.min():,}, imbalance {ratio:.4g};"
+            f" classes: {groups}"
         )
     role = "" if job.trains_backbone or not job.trains_head else ", frozen"
     where = f"{job.hardware.device}, {job.hardware.precision}"
@@ -207,8 +208,7 @@ def _publish_samples(
     for split, rows in splits.rows.items():
         if split != UNKNOWN:
             arrays[f"{split}/labels"] = splits.labels[rows]
-        if source.paths:
-            arrays[f"{split}/paths"] = encode_paths([source.paths[row] for row in rows])
+        arrays[f"{split}/paths"] = encode_paths([source.origin(row) for row in rows])
         if split in ("val", "test"):
             shrink = read
             if read(rows[:1]).shape[1:] != thumbnail.shape:

@@ -48,6 +48,7 @@ def import_(
     from engine.text import read_list
     from ltui.commands import follow
     from ltui.commands.printing import say
+    from ltui.status import quoted
 
     name = catalog.free_name(file.stem) if name is None else name
     catalog.check_unused(name)
@@ -73,7 +74,7 @@ def import_(
     if worker or (has_terminal() and not headless):
         follow.attend(run, worker, headless=headless, ascii_only=ascii_only)
     else:
-        figures, name = run.manifest()["headline"], follow.quoted(run)
+        figures, name = run.manifest()["headline"], quoted(run)
         print(f"As given: balanced accuracy {figures['joint']:.2%}, ECE {figures['ece']:.2%}")
         print(f"Next: ltui report {name}, or ltui open {name}")
 
@@ -94,7 +95,10 @@ def eval_(
         list[str] | None,
         typer.Option(
             metavar="TEXT",
-            help="timm:NAME, torchvision:NAME, hf:NAME, clip:ARCH/WEIGHTS or package.module:factory. Repeat it to compare.",
+            help=(
+                "timm:NAME, torchvision:NAME, hf:NAME, clip:ARCH/WEIGHTS or package.module:factory."
+                " Repeat it to compare."
+            ),
         ),
     ] = None,
     preset: Annotated[

@@ -54,7 +54,8 @@ def explore(run: Run | None, *, ascii_only: bool) -> None:
         if catalog.entry(opened).state["status"] in ACTIVE:
             name = quoted(opened)
             say(
-                f"{opened.name} goes on in the background. Return: ltui open {name}   Stop: ltui stop {name}"
+                f"{opened.name} goes on in the background. Return: ltui open {name}   Stop: ltui"
+                f" stop {name}"
             )
     if app.return_code:
         raise typer.Exit(app.return_code)
@@ -93,7 +94,8 @@ def follow(
         raise typer.Exit(130)
     if status not in (*ACTIVE, "finished"):
         say(
-            f"ltui: run '{run.name}' {'failed' if status == 'failed' else f'was {status}'}: {state.get('error') or 'by request'}"
+            f"ltui: run '{run.name}' {'failed' if status == 'failed' else f'was {status}'}:"
+            f" {state.get('error') or 'by request'}"
         )
         raise typer.Exit(130 if status == "stopped" else 1)
 

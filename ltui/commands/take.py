@@ -148,7 +148,8 @@ def predict(
     found, outputs, selected = _select(run, changes, mix, target_accuracy)
     if found.data()["input"] != "images":
         raise InputError(
-            f"run '{found.name}' was imported, so it has no model to run on images; `ltui export` writes its correction"
+            f"run '{found.name}' was imported, so it has no model to run on images; `ltui export`"
+            " writes its correction"
         )
     from engine.export.corrected import for_run
     from engine.export.predict import predict_files

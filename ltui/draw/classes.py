@@ -63,7 +63,8 @@ def class_bars(
             x = grid.put(
                 x,
                 y,
-                f" {short_number(figures.counts[index]):>4} {'med' if group == 'medium' else group:<4}",
+                f" {short_number(figures.counts[index]):>4}"
+                f" {'med' if group == 'medium' else group:<4}",
                 "muted",
             )
         x, room = x + 1, max(width - x - 13, 1)

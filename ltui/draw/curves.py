@@ -18,11 +18,10 @@ def _column_of(share: float, width: int) -> int:
 
 
 def _upright(plot: Grid, share: float) -> None:
-    """The cursor, behind whatever is drawn already."""
+    """The cursor, which keeps the dots that it crosses."""
     x = _column_of(share, plot.width)
     for y in range(plot.height if plot.width else 0):
-        if plot.characters[y][x] == " ":
-            plot.put(x, y, "│", "accent")
+        plot.put(x, y, plot.characters[y][x].replace(" ", "│"), "accent")
 
 
 def _with_ruler(plot: Grid, left: str, right: str) -> Grid:

@@ -31,8 +31,6 @@ def reliability_diagram(diagram: Json, width: int, height: int) -> Grid:
     columns = bin_columns(diagram["edges"], width - GUTTER)
     footer = 2 if height >= 7 else 1
     plot = Grid(sum(columns[-1]), height - footer)
-    diagonal = np.linspace(0, 1, max(plot.width // 2, 2))
-    marks.dots(plot, diagonal, diagonal, "muted")
     for (x, size), accuracy, confidence, interval in zip(
         columns, diagram["accuracy"], diagram["confidence"], diagram["interval"], strict=True
     ):
@@ -50,6 +48,7 @@ def reliability_diagram(diagram: Json, width: int, height: int) -> Grid:
         ):
             y = plot.height - 1 - up
             plot.put(x, y, "".join(plot.characters[y][x : x + size]), "few")
+    _diagonal(plot)
     grid = Grid(width, height)
     grid.paste(0, 0, marks.with_axis(plot, "0", "1", "0.5"))
     grid.put(0, plot.height, "  n│", "muted")
@@ -64,6 +63,17 @@ def reliability_diagram(diagram: Json, width: int, height: int) -> Grid:
     if footer > 1:
         grid.put(GUTTER, height - 1, f"0{'confidence':^{max(plot.width - 2, 0)}}1", "muted")
     return grid
+
+
+def _diagonal(plot: Grid) -> None:
+    """Dots over empty cells and over whole blocks, which then become the dot's background."""
+    line = Grid(plot.width, plot.height)
+    points = np.linspace(0, 1, max(plot.width, 2))
+    marks.dots(line, points, points, "muted")
+    for y, row in enumerate(line.characters):
+        for x, dots in enumerate(row):
+            if dots != " " and (under := plot.characters[y][x]) in " █":
+                plot.put(x, y, dots, "muted" if under == " " else f"back on {plot.roles[y][x]}")
 
 
 def histogram(counts: Sequence[int], width: int, height: int, role: str = "many") -> Grid:

@@ -44,8 +44,21 @@ def scatter(
         column, row = place(mean_x[label], mean_y[label])
         if label == highlighted or len(present) <= NAMED_MEANS:
             text = f"◆{clip(names[label], 16)}"
+            column = min(column, width - len(text))
+            # A name moves a row or two aside before it covers another.
+            rows = [
+                near for near in (row, row - 1, row + 1, row - 2, row + 2) if 0 <= near < height
+            ]
+            row = next(
+                (
+                    r
+                    for r in rows
+                    if "title" not in grid.roles[r][max(column - 1, 0) : column + len(text) + 1]
+                ),
+                row,
+            )
             grid.put(
-                min(column, width - len(text)),
+                column,
                 row,
                 text,
                 "cursor" if label == highlighted else "title",

@@ -69,7 +69,7 @@ class Palette(dict[str, Style]):
             reverse=front in ("cursor", "alert") or None,
         )
         # Images bring thousands of roles, each used about once.
-        if not back:
+        if not back.startswith("#"):
             self[role] = style
         return style
 

@@ -122,7 +122,7 @@ class Session:
 
     @property
     def tau_limit(self) -> int:
-        tau = self.view and self.view.method.tau or 0
+        tau = (self.view.method.tau or 0) if self.view else 0
         return next(
             limit for limit in RANGES if limit >= max(tau, self.curve.limit if self.curve else 0)
         )
@@ -136,7 +136,10 @@ class Session:
         return (
             "Waiting for the first epoch…"
             if self.live
-            else f"This run was {self.state['status']} before its first epoch ended. `ltui resume` goes on with it."
+            else (
+                f"This run was {self.state['status']} before its first epoch ended. `ltui resume`"
+                " goes on with it."
+            )
         )
 
     def poll(self) -> None:

@@ -68,7 +68,7 @@ def _watch_download(name: str, folder: Path, progress: Progress) -> dict[str, Ar
 def _download(name: str, folder: Path) -> dict[str, Array]:
     import torchvision
 
-    content = {}
+    content: dict[str, Array] = {}
     for split in ("train", "test"):
         data = getattr(torchvision.datasets, DATA_SETS[name][0])(
             folder, split == "train", download=True

@@ -21,7 +21,8 @@ def read(root: Path) -> Source | None:
     if not any(_folders(folder) for folder in splits):
         if len(splits) > 1 and len(splits) == len(top):
             raise InputError(
-                f"{listing(splits)} have no class folders; put each class in its own, or give a CSV of path and label"
+                f"{listing(splits)} have no class folders; put each class in its own, or give a CSV"
+                " of path and label"
             )
         splits = {root: "train"}
     elif ignored := [folder.name for folder in top if folder not in splits]:
@@ -46,7 +47,8 @@ def read(root: Path) -> Source | None:
                     others.append(path)
     if others:
         notes.append(
-            f"Left out {len(others):,} files that are not images in a class folder: {listing(others, 3)}"
+            f"Left out {len(others):,} files that are not images in a class folder:"
+            f" {listing(others, 3)}"
         )
     return replace(from_files(items, notes), from_folders=True) if items else None
 

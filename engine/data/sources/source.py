@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,17 @@ class Source:
 
     def __post_init__(self) -> None:
         check_size("the data", len(self.labels), "images", MAX_SAMPLES)
+
+    def origin(self, row: int) -> str:
+        """An image's file, or else its position in the split that it came in."""
+        return self.paths[row] if self.paths else f"{self.splits[row]}[{self._positions[row]}]"
+
+    @cached_property
+    def _positions(self) -> Ints:
+        positions = np.zeros(len(self.splits), np.int64)
+        for split in np.unique(self.splits):
+            positions[self.splits == split] = np.arange(np.count_nonzero(self.splits == split))
+        return positions
 
 
 def digest(parts: Iterable[object]) -> str:

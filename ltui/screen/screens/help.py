@@ -15,15 +15,40 @@ from ltui.screen.base import app_of
 from ltui.screen.screens.page import Page
 
 WORDS = {
-    "τ": "How hard to correct for imbalance. Training favours frequent classes; at 0 that is left alone, and higher values hand more of the predictions to rare ones.",
-    "balanced": "The mean of the classes' accuracies, so that a rare class counts as much as a frequent one. Plain accuracy counts every image equally.",
-    "many, medium, few": "Classes grouped by their number of training images. Head means frequent, tail means rare.",
-    "ECE": "Expected calibration error: how far, on average, confidence is from accuracy. Of the answers given with 80% confidence, 80% should be right. The floor is what a perfect model would show by chance.",
-    "reliability": "Accuracy for each level of confidence. Bars should reach the diagonal. Shading above a bar is over-confidence, an orange top is under-confidence, and grey bars have too few samples to tell. The row n has the counts.",
+    "τ": (
+        "How hard to correct for imbalance. Training favours frequent classes; at 0 that is left"
+        " alone, and higher values hand more of the predictions to rare ones."
+    ),
+    "balanced": (
+        "The mean of the classes' accuracies, so that a rare class counts as much as a frequent"
+        " one. Plain accuracy counts every image equally."
+    ),
+    "many, medium, few": (
+        "Classes grouped by their number of training images. Head means frequent, tail means rare."
+    ),
+    "ECE": (
+        "Expected calibration error: how far, on average, confidence is from accuracy. Of the"
+        " answers given with 80% confidence, 80% should be right. The floor is what a perfect model"
+        " would show by chance."
+    ),
+    "reliability": (
+        "Accuracy for each level of confidence. Bars should reach the diagonal. Shading above a bar"
+        " is over-confidence, an orange top is under-confidence, and grey bars have too few samples"
+        " to tell. The row n has the counts."
+    ),
     "NLL, Brier": "Scores of the whole probability vector; lower is better.",
-    "AUROC, FPR95": "How well a score tells known classes from unknown ones (50 is chance), and how many unknown inputs pass when 95% of known ones do.",
-    "coverage": "The share of inputs that the model answers when it keeps quiet below a confidence threshold.",
-    "val, test": "Choose on validation, and look at test only to check. What you set is saved with the run, with the split that was showing, for `ltui report` and `ltui export`.",
+    "AUROC, FPR95": (
+        "How well a score tells known classes from unknown ones (50 is chance), and how many"
+        " unknown inputs pass when 95% of known ones do."
+    ),
+    "coverage": (
+        "The share of inputs that the model answers when it keeps quiet below a confidence"
+        " threshold."
+    ),
+    "val, test": (
+        "Choose on validation, and look at test only to check. What you set is saved with the run,"
+        " with the split that was showing, for `ltui report` and `ltui export`."
+    ),
 }
 
 

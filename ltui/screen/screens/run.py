@@ -178,7 +178,8 @@ class RunScreen(Screen[None]):
         names = [family.classifier for family in families if family.inference == method.inference]
         if len(names) == 1:
             app_of(self).tell(
-                "More classifiers need more arrays: train_counts, the head's weight, or training features."
+                "More classifiers need more arrays: train_counts, the head's weight, or training"
+                " features."
             )
         else:
             self.session.switch(classifier=_after(method.classifier, names, by))

@@ -115,9 +115,11 @@ class RunList(Listing, can_focus=True):
     def action_new(self) -> None:
         from ltui.screen.screens.new_run import NewRunScreen
 
-        self.app.push_screen(
-            NewRunScreen(), lambda run: run and self.post_message(RunsScreen.Opened(run))
-        )
+        def started(run: Run | None) -> None:
+            if run:
+                self.post_message(RunsScreen.Opened(run))
+
+        self.app.push_screen(NewRunScreen(), started)
 
     def action_mark(self) -> None:
         assert self.selected

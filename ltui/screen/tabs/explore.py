@@ -137,7 +137,8 @@ class Explore(Tab):
             if not self.order and view.outputs.train_counts is None
             else ORDERS[self.order]
         )
-        title = f"Accuracy per class, {order} ({SPLIT_NAMES.get(view.split, view.split)})"
+        split = SPLIT_NAMES.get(view.split, view.split)
+        title = f"{'Accuracy per class' if width > 47 else 'Per class'}, {order} ({split})"
         if not len(shown):
             return notice(
                 title,
@@ -253,9 +254,9 @@ def _class_figures(figures: Figures) -> ClassFigures:
 
 def _tau_curves(curve: Curve) -> curves.TauCurves:
     means = {
-        role: curve.accuracy.means(among)
-        for role, among in [*curve.view.outputs.groups.items(), ("text", True)]
+        group: curve.accuracy.means(among) for group, among in curve.view.outputs.groups.items()
     }
+    means["text"] = curve.accuracy.means()
     return curves.TauCurves(
         {role: line for role, line in means.items() if line is not None}, curve.limit, curve.best
     )

@@ -180,7 +180,8 @@ class Map(Tab):
                 "Map",
                 width,
                 height,
-                "The map needs features. Import train_features or test_features too, or use `ltui eval`.",
+                "The map needs features. Import train_features or test_features too, or use `ltui"
+                " eval`.",
             )
         if not layout:
             return notice("Map", width, height, session.absence())

@@ -231,7 +231,10 @@ class Methods(Tab):
 
 def _details(row: Json, width: int) -> Grid:
     grid, intervals = Grid(width, DETAIL_ROWS), row["intervals"]
-    sure = f"95%: balanced {sheets.span(intervals['balanced_accuracy'])}, ECE {sheets.span(intervals['ece'])} (floor {row['ece_noise_floor']:.1%}); {row['verdict']}"
+    sure = (
+        f"95%: balanced {sheets.span(intervals['balanced_accuracy'])}, ECE"
+        f" {sheets.span(intervals['ece'])} (floor {row['ece_noise_floor']:.1%}); {row['verdict']}"
+    )
     lines = [
         CLASSIFIERS[row["classifier"]].summary,
         next(iter(row["notes"]), CALIBRATORS[row["calibrator"]].summary),

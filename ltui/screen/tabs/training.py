@@ -213,9 +213,7 @@ class Training(Tab):
             if len(lines) == 1 or key == "balanced"
         ]
         title = "Accuracy on validation" if len(lines) < 2 else "Balanced accuracy on validation"
-        return _chart(
-            title, self.runs, series, [(key, role) for key, role in keys.items()], width, height
-        )
+        return _chart(title, self.runs, series, list(keys.items()), width, height)
 
     def _pace(self, title: str, key: str, width: int, height: int) -> Contents:
         series = [_points(curves, curves.pace, key, role) for _, role, curves in _lines(self.runs)]
@@ -225,7 +223,7 @@ class Training(Tab):
         return *_chart(title, self.runs, series, [], width, height, from_zero=True)[:2], footer
 
     def _sampler(self, width: int, height: int) -> Contents:
-        session, title = self.session, "Images per class and epoch"
+        session, title = self.session, "Images per class"
         counts = session.run.data().get("train_counts") if session.state["created"] else None
         if not counts or not session.history.members:
             return notice(title, width, height, "…" if session.live else "Not trained here.")

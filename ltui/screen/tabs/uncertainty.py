@@ -176,7 +176,10 @@ class Uncertainty(Tab):
                     y,
                     self._cell(name, self.lines[method].parts[name], wide - 2, tall),
                 )
-        title = f"{'Reliability' if self.diagrams else 'Confidence, from 0 to 1,'} of {view.method.classifier}"
+        title = (
+            f"{'Reliability' if self.diagrams else 'Confidence, from 0 to 1,'} of"
+            f" {view.method.classifier}"
+        )
         advice = [("--ensemble and --dropout add methods", "muted")] * (
             len(view.outputs.members) == 1
         )

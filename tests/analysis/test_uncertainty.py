@@ -1,0 +1,148 @@
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import logsumexp, softmax
+from sklearn import metrics
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import normalize
+
+from engine.analysis import unknowns
+from engine.analysis.accuracy import Accuracy
+from engine.analysis.evaluation import Evaluator, Method
+from engine.analysis.intervals import paired_gain, wilson
+from engine.analysis.reliability import reliability
+from engine.analysis.scores import Columns, Scores
+from engine.analysis.selective import RiskCoverage
+from engine.api import analyse
+from tests.helpers import long_tailed, row
+
+
+def test_hand_worked_detection():
+    found = unknowns.detection(np.array([0.9, 0.8, 0.7, 0.2]), np.array([0.6, 0.5]))
+    assert (found["fpr95"], found["auroc"]) == (1, 0.75)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_detection_agrees_with_scikit_learn_ties_included(seed):
+    rng = np.random.default_rng(seed)
+    known, unknown = rng.normal(1, 1, 195 + seed).round(1), rng.normal(0, 1, 90).round(1)
+    scores, is_known = np.r_[known, unknown], np.r_[np.ones(len(known)), np.zeros(90)]
+    false_rate, true_rate, _ = metrics.roc_curve(is_known, scores, drop_intermediate=False)
+    assert unknowns.detection(known, unknown) == pytest.approx(
+        {
+            "auroc": metrics.roc_auc_score(is_known, scores),
+            "aupr": metrics.average_precision_score(1 - is_known, -scores),
+            "fpr95": false_rate[np.argmax(true_rate >= 0.95)],
+        }
+    )
+
+
+def test_scores_of_an_ensemble():
+    logits = np.random.default_rng(0).normal(0, 2, (3, 40, 5))
+    p = softmax(logits, axis=2)
+    found = unknowns.familiarity(Scores(tuple((z, Columns()) for z in logits)), 1.0)
+    entropy = stats.entropy(p.mean(axis=0), axis=1)
+    assert found["entropy"] == pytest.approx(-entropy)
+    assert found["energy"] == pytest.approx(logsumexp(logits, axis=2).mean(axis=0))
+    assert found["mutual-information"] == pytest.approx(
+        stats.entropy(p, axis=2).mean(axis=0) - entropy
+    )
+
+
+def test_neighbour_similarity_agrees_with_scikit_learn():
+    train, test = np.random.default_rng(0).normal(size=(2, 50, 8))
+    distance = (
+        NearestNeighbors(n_neighbors=1).fit(normalize(train)).kneighbors(normalize(test))[0][:, 0]
+    )
+    assert unknowns.neighbour_similarity(test, train) == pytest.approx(
+        1 - distance**2 / 2, abs=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    ("inference", "members"),
+    [("ensemble", ["model0", "model1"]), ("mc-dropout", ["pass0", "pass1", "pass2"])],
+)
+def test_several_members_average_probabilities_at_each_tau(trained, inference, members):
+    outputs = trained.outputs()
+    evaluator, each = Evaluator(outputs), []
+    for member in members:
+        norms = np.linalg.norm(outputs.part(member, "joint", "weight").astype(float), axis=1)
+        each.append(softmax(outputs.arrays[f"{member}/test/joint"] / norms**0.7, axis=1))
+    assert not np.allclose(each[0], each[1])
+    mean, plain = (
+        np.mean(each, axis=0),
+        evaluator.predictions(Method(inference, "tau-norm", tau=0.7), "test"),
+    )
+    assert plain.confidence == pytest.approx(mean.max(axis=1))
+    warm = evaluator.predictions(Method(inference, "tau-norm", "temperature", 0.7, 3.0), "test")
+    assert warm.confidence == pytest.approx(softmax(np.log(mean) / 3, axis=1).max(axis=1))
+    assert (warm.predicted == mean.argmax(axis=1)).all()
+    curve = evaluator.tau_curve(Method(inference, "tau-norm"), "test", 2, None)
+    assert curve.right[70].sum() == (warm.predicted == outputs.labels("test")).sum()
+
+
+def test_hand_worked_risk_and_coverage():
+    curve = RiskCoverage.of(
+        np.array([0.9, 0.8, 0.8, 0.5]), np.array([True, True, False, True]), np.ones(4)
+    )
+    assert curve.coverage.tolist() == [0.25, 0.75, 1]
+    assert curve.area == pytest.approx(0.5 / 3 + 0.25 / 4)
+    assert curve.threshold_for(0.99) == pytest.approx(0.85)
+    assert curve.threshold_for(0.75) == 0
+    assert (curve.at(0.8).coverage, curve.at(0.95).accuracy) == (0.75, None)
+
+
+def test_the_threshold_is_chosen_on_validation_and_checked_on_test():
+    arrays = long_tailed(samples=3000)
+    selective = row(analyse(arrays).report())["selective"]
+    kept = {}
+    for split in ("val", "test"):
+        p = softmax(arrays[f"{split}_logits"].astype(float), axis=1)
+        kept[split] = (p.argmax(axis=1) == arrays[f"{split}_labels"])[
+            p.max(axis=1) >= selective["threshold"]
+        ]
+    assert kept["val"].mean() >= 0.99
+    assert (selective["coverage"], selective["accuracy"]) == pytest.approx(
+        (len(kept["test"]) / 3000, kept["test"].mean())
+    )
+
+
+@pytest.mark.parametrize(("right", "count"), [(0, 5), (7, 10), (200, 200)])
+def test_wilson_agrees_with_scipy(right, count):
+    expected = stats.binomtest(right, count).proportion_ci(method="wilson")
+    assert np.ravel(wilson(np.array([right / count]), np.array([count]))) == pytest.approx(expected)
+
+
+def test_the_balanced_accuracy_interval_covers_the_truth():
+    rng, truth, support = (
+        np.random.default_rng(0),
+        np.array([0.99, 0.9, 0.6, 0.3]),
+        np.array([200, 50, 20, 8]),
+    )
+    intervals = np.array(
+        [Accuracy(rng.binomial(support, truth), support).interval() for _ in range(1000)]
+    )
+    assert (
+        0.92 < ((intervals[:, 0] <= truth.mean()) & (truth.mean() <= intervals[:, 1])).mean() < 0.98
+    )
+
+
+def test_the_noise_floor_is_the_ece_of_a_calibrated_model():
+    rng = np.random.default_rng(0)
+    confidence = rng.beta(5, 1, 2000)
+    draws = [reliability(confidence, rng.random(2000) < confidence) for _ in range(300)]
+    assert draws[0].noise_floor == pytest.approx(np.mean([draw.ece for draw in draws]), rel=0.05)
+    assert np.mean([draw.verdict == "calibrated within noise" for draw in draws]) > 0.95
+    assert reliability(confidence, rng.random(2000) < confidence - 0.1).verdict == "over-confident"
+    assert reliability(confidence - 0.1, rng.random(2000) < confidence).verdict == "under-confident"
+
+
+def test_the_paired_test_is_mcnemars():
+    new, old = (
+        np.repeat(pattern, [25, 10, 65]) for pattern in ([True, False, True], [False, True, True])
+    )
+    gain = paired_gain(new, old, np.full(100, 0.01))
+    assert gain.difference == pytest.approx(0.15)
+    assert gain.p_value == pytest.approx(stats.chi2.sf((15 - 1) ** 2 / 35, 1))
+    assert paired_gain(new, new, np.full(100, 0.01)).within_noise

@@ -1,0 +1,89 @@
+import json
+import os
+import shutil
+import time
+
+import numpy as np
+import pytest
+
+from engine.errors import InputError
+from engine.runs import catalog, control, liveness
+from engine.runs.events import EventLog, History
+from engine.runs.writer import RunWriter
+from tests.helpers import long_tailed, saved_run
+
+
+def test_two_writers_never_hold_one_run():
+    with control.create("a", "trained", {}) as writer:
+        assert writer.run.state()["status"] == "running"
+        with pytest.raises(InputError, match="another worker"):
+            RunWriter(writer.run)
+        with pytest.raises(InputError, match="stop it first"):
+            catalog.remove(writer.run)
+
+
+def test_a_reused_process_id_does_not_keep_a_run_alive():
+    with control.create("a", "trained", {}, pid=os.getpid()) as writer:
+        liveness.beat(writer.run.path)
+    assert writer.run.state()["status"] == "interrupted"
+
+
+def test_a_worker_on_another_host_lives_by_its_heartbeat(monkeypatch):
+    with control.create("a", "trained", {}, host="elsewhere") as writer:
+        liveness.beat(writer.run.path)
+    assert writer.run.state()["status"] == "running"
+    with pytest.raises(InputError, match="is running"):
+        control.reopen(writer.run)
+    later = time.time() + liveness.HEARTBEAT_EXPIRY + 1
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert writer.run.state()["status"] == "interrupted"
+
+
+def test_strange_folders_are_listed_and_break_nothing(runs):
+    good = saved_run(long_tailed(), "good")
+    (shutil.copytree(good.path, runs / "torn") / "manifest.json").write_text('{"ltui_form')
+    (shutil.copytree(good.path, runs / "future") / "manifest.json").write_text(
+        '{"ltui_format": 99}'
+    )
+    (runs / "holiday").mkdir()
+    statuses = {entry.run.name: entry.state["status"] for entry in catalog.entries()}
+    assert statuses == {
+        "good": "finished",
+        "torn": "damaged",
+        "future": "newer",
+        "holiday": "foreign",
+    }
+    with pytest.raises(InputError, match="format version 99"):
+        catalog.find("future").outputs()
+    with pytest.raises(InputError, match="will not delete"):
+        catalog.remove(catalog.find("holiday"))
+
+
+def test_a_run_cannot_make_ltui_unpickle():
+    run = saved_run(long_tailed())
+    np.save(run.path / "arrays/val/labels.npy", np.array([{}]))
+    with pytest.raises(InputError, match="damaged: array val/labels"):
+        run.outputs().labels("val")
+
+
+@pytest.mark.parametrize("name", ["..", "../up", "a/b", ".hidden", "100%25", "猫"])
+def test_any_name_stays_inside_the_runs_folder(runs, name):
+    saved_run(long_tailed(), name)
+    assert [(e.run.name, e.run.path.parent) for e in catalog.entries()] == [(name, runs)]
+    assert catalog.find(name).name == name
+
+
+def test_the_log_survives_a_half_written_line_and_a_rewind(tmp_path):
+    path = tmp_path / "events.jsonl"
+    log, start = EventLog(path), {"member": 0, "steps_per_epoch": 2, "epochs": 2}
+    log.write("train", step=0, **start)
+    log.write("steps", member=0, step=3, loss=[3, 2, 9])
+    log.close()
+    with path.open("a") as file:
+        file.write(json.dumps({"event": "steps", "member": 0, "step": 4, "loss": [9]})[:-9])
+    history = History(path).update()
+    assert history.members[0].loss == [3, 2, 9]
+    log = EventLog(path)
+    log.write("train", step=2, **start)
+    log.write("steps", member=0, step=4, loss=[1, None])
+    assert history.update().members[0].loss == [3, 2, 1, None]

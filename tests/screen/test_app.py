@@ -1,0 +1,113 @@
+import random
+
+import numpy as np
+import pytest
+
+from engine.runs import catalog, control
+from ltui.draw.chart import Series, line_chart
+from ltui.draw.reliability import reliability_diagram
+from tests.helpers import long_tailed, saved_run
+from tests.screen.driving import opened, press, settle, text
+
+KEYS = [
+    *"123456123456bmMcCitwpusSvflgGd0,.<>?=/",
+    *["left", "right", "up", "down", "pagedown", "enter", "tab"] * 2,
+]
+
+
+def failed_run():
+    with control.create("failed", "trained", {}) as writer:
+        writer.update(status="failed", error="Boom [/x]")
+    return writer.run
+
+
+KINDS = {
+    "failed": failed_run,
+    "confidences": lambda: saved_run(
+        {"labels": [0, 1, 1], "predictions": [0, 1, 0], "confidences": [0.9, 0.8, 0.6]}
+    ),
+    "one sample": lambda: saved_run(
+        {"logits": [[1.0, 0.0]], "labels": [0], "train_counts": [5, 0]}
+    ),
+    "2 classes": lambda: saved_run(long_tailed(2, features=True)),
+    "1000 classes": lambda: saved_run(long_tailed(1000, 1000)),
+}
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "ensemble"])
+async def test_no_key_or_size_breaks_the_screen(kind, request, monkeypatch):
+    monkeypatch.setattr("ltui.screen.tabs.map.UMAP_MINIMUM", 10**9)
+    run, rng = (
+        KINDS[kind]() if kind in KINDS else request.getfixturevalue("trained"),
+        random.Random(kind),
+    )
+    async with opened(run, ascii_only=True) as pilot:
+        for step in range(70):
+            await pilot.press(rng.choice(KEYS))
+            if step % 10 == 0:
+                await pilot.resize_terminal(
+                    *rng.choice([(80, 24), (200, 60), (rng.randint(1, 70), rng.randint(1, 20))])
+                )
+            assert text(pilot).isascii()
+            if len(pilot.app.screen_stack) > 2:
+                await pilot.press(rng.choice(["enter", "down"]))
+            while len(pilot.app.screen_stack) > 2:
+                await pilot.press("escape")
+
+
+async def test_the_run_list_compares_opens_and_deletes():
+    for name in ("old", "new"):
+        saved_run(long_tailed(), name)
+    async with opened(None) as pilot:
+        await press(pilot, "space", "space", "c")
+        assert "within noise" in text(pilot)
+        await press(pilot, "escape", "enter")
+        assert pilot.app.screen.session.run.name == "old"
+        await press(pilot, "r", "D", "y")
+        assert [entry.run.name for entry in catalog.entries()] == ["new"]
+
+
+async def test_the_form_shows_its_command_and_a_refusal():
+    async with opened(None) as pilot:
+        await press(pilot, "n", "tab", *"no where", "tab", *"50")
+        assert "ltui run --data 'no where' --imbalance 50" in text(pilot)
+        await press(pilot, "enter")
+        await pilot.app.workers.wait_for_complete()
+        await settle(pilot)
+        assert "no data at 'no where'" in text(pilot)
+
+
+async def test_help_explains_and_the_palette_runs_commands():
+    async with opened(saved_run(long_tailed())) as pilot:
+        await press(pilot, "?")
+        assert all(
+            words in text(pilot)
+            for words in ("Expected calibration error", "Slider up", "logit-adjust")
+        )
+        await press(pilot, "escape")
+        next(
+            c for c in pilot.app.get_system_commands(pilot.app.screen) if c.title == "Slider up"
+        ).callback()
+        await pilot.pause()
+        await settle(pilot)
+        assert "τ = 0.05" in text(pilot)
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_a_chart_survives_nan_and_spikes(log):
+    y = np.r_[np.linspace(2, 1, 50), np.nan, 1e6, np.inf, 0, -1]
+    chart = str(line_chart([Series(np.arange(55.0), y, "many")], 40, 8, x_limit=55, log=log))
+    assert any("⠁" <= character <= "⣿" for character in chart)
+
+
+def test_an_empty_bin_has_no_bar_and_a_wrong_one_has():
+    diagram = {
+        "edges": [0, 0.5, 1],
+        "count": [0, 50],
+        "accuracy": [None, 0.0],
+        "confidence": [None, 0.9],
+        "interval": [None, (0, 0.1)],
+    }
+    bottom = str(reliability_diagram(diagram, 24, 10)).splitlines()[7]
+    assert not set(bottom[4:14]) & set("▁░█")
+    assert "▁" in bottom[14:]

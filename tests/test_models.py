@@ -1,0 +1,84 @@
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+from engine.config.options import Config
+from engine.data.decode import Geometry
+from engine.models import factory
+from engine.models.network import Extractor, Network
+from engine.training.optimizer import Optimizer, schedule
+
+CLASSES = list("0123456789")
+
+
+def build(name, geometry=Geometry(32, 32), **options):  # noqa: B008
+    return factory.build(Config(model=name, **options), geometry, CLASSES).network
+
+
+@pytest.mark.parametrize("name", factory.BUILT_IN)
+@pytest.mark.parametrize("geometry", [Geometry(8, 8, 1), Geometry(20, 33)])
+def test_every_model_gives_logits_from_a_head_without_bias(name, geometry):
+    network = build(name, geometry)
+    assert network(torch.rand(2, geometry.channels, geometry.height, geometry.width)).shape == (
+        2,
+        10,
+    )
+    assert network.head.bias is None
+
+
+@pytest.mark.parametrize(
+    ("name", "geometry", "count"),
+    [
+        ("resnet32", Geometry(32, 32), 464_154 - 10),
+        ("plain-cnn", Geometry(28, 28, 1), 320 + 18_496 + 640),
+    ],
+)
+def test_published_models_have_their_published_size(name, geometry, count):
+    assert sum(p.numel() for p in build(name, geometry).parameters()) == count
+
+
+@pytest.mark.parametrize("name", ["fastnet", "resnet18"])
+def test_mc_passes_differ_leave_the_model_alone_and_share_early_layers(name):
+    backbone, images = build(name, dropout=0.3).backbone.train(), torch.rand(4, 3, 32, 32)
+    before, calls = copy.deepcopy(backbone.state_dict()), []
+    extractor = Extractor(backbone, images, flip_average=False, passes=3)
+    backbone[1].register_forward_hook(lambda *_: calls.append(1))
+    passes = extractor(images)
+    assert len(calls) == 1
+    assert not torch.allclose(passes[0], passes[1])
+    assert torch.allclose(extractor(images[2:]), passes[:, 2:], atol=1e-4)
+    assert all(torch.equal(value, before[key]) for key, value in backbone.state_dict().items())
+
+
+@pytest.mark.parametrize(
+    ("name", "peer"),
+    [
+        ("sgd", lambda p: torch.optim.SGD(p, 0.01, 0.9, weight_decay=0.1)),
+        ("adam", lambda p: torch.optim.Adam(p, 0.01, weight_decay=0.1)),
+    ],
+)
+def test_optimisers_take_torchs_steps(name, peer):
+    ours = Network(nn.Sequential(nn.Conv2d(3, 4, 3), nn.Flatten()), nn.Linear(4, 2)).to(
+        memory_format=torch.channels_last
+    )
+    theirs, x = copy.deepcopy(ours), torch.rand(5, 3, 3, 3)
+    optimizer, reference = (
+        Optimizer(ours, Config(optimizer=name, lr=0.01, weight_decay=0.1)),
+        peer(theirs.parameters()),
+    )
+    for _ in range(3):
+        for network in (ours, theirs):
+            network(x).square().sum().backward()
+        optimizer.step(1.0)
+        reference.step()
+        reference.zero_grad()
+    assert torch.allclose(ours(x), theirs(x), atol=1e-6)
+
+
+def test_warm_up_then_cosine():
+    config = Config(epochs=15, warmup_epochs=5, schedule="cosine")
+    assert [schedule(config, step, 10) for step in (0, 25, 50, 100)] == pytest.approx(
+        [0.1, 0.55, 1, 0.5]
+    )
