@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench
+.PHONY: run test test-slurm lint bench
 
 run: .venv/installed
 	@$(BIN)/ltui run --preset digits-lt
 
 test: lint
 	$(BIN)/pytest -n 2 --dist worksteal
+
+# Needs Debian's slurmctld, slurmd, slurm-client and munge, and root.
+test-slurm: .venv/installed-dev
+	$(BIN)/pytest -m slurm
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

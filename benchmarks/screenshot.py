@@ -1,4 +1,4 @@
-"""python -m benchmarks.screenshot RUN FILE.png [COLUMNSxROWS] [KEY ...]: a picture of the real screen."""
+"""The real screen as a picture: python -m benchmarks.screenshot RUN FILE.png 120x36 [KEY ...]"""
 
 import sys
 from pathlib import Path

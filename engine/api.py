@@ -41,7 +41,7 @@ def analyse(
 
 
 class Analysis:
-    """Where a method takes `classifier`, `calibrator` and `tau`, validation picks those left out."""
+    """Validation picks any `classifier`, `calibrator` or `tau` that a call leaves out."""
 
     def __init__(self, imported: Imported, scoring: Scoring) -> None:
         self._imported, self._evaluator = imported, Evaluator(imported.outputs, scoring)

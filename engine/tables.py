@@ -1,21 +1,24 @@
-"""Tables as people save them. DuckDB finds the dialect; this finds the header and the numbers."""
+"""Tables as people save them. Arrow reads the cells; this finds the header and the numbers."""
 
-import glob
+import csv
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv as pa_csv
 
 from engine.errors import InputError, first_line, listing, unknown
 from engine.limits import MAX_SAMPLES, MAX_VALUES, check_size
 from engine.types import Floats
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+DELIMITERS = "\t;,|"
 MAX_TEXT_BYTES = 8_000_000_000
 HEADER_SEARCH = 20
 """Rows that may stand above the header."""
@@ -82,13 +85,14 @@ class Table:
             return np.array(pc.list_flatten(column).to_numpy()).reshape(len(column), -1)
         if pa.types.is_floating(column.type):
             return np.array(column.to_numpy())
-        try:
+        with suppress(pa.ArrowException):
             return np.array(column.cast(pa.float64()).to_numpy())
-        except pa.ArrowException:
-            return np.array([self._number(index, *cell) for cell in enumerate(self.text(index))])
+        # Scores and confidences never reach a thousand, so a comma is a decimal comma.
+        with suppress(pa.ArrowException):
+            return np.array(pc.replace_substring(column, ",", ".").cast(pa.float64()).to_numpy())
+        return np.array([self._number(index, *cell) for cell in enumerate(self.text(index))])
 
     def _number(self, index: int, row: int, text: str) -> float:
-        # Scores and confidences never reach a thousand, so a comma is a decimal comma.
         plain = text.replace(",", ".").replace("\N{MINUS SIGN}", "-")
         try:
             return float(plain[:-1]) / 100 if plain.endswith("%") else float(plain)
@@ -107,22 +111,18 @@ def read_table(path: Path, known_names: Iterable[str]) -> Table:
     Text with no such row keeps all its rows, and its first row also serves as the names.
     """
     if path.suffix.lower() == ".parquet":
-        return _read_parquet(path)
-    cells = _read_cells(path)
-    known = {key(name) for name in known_names}
-    top = [
-        [value or "" for value in row.values()] for row in cells.slice(0, HEADER_SEARCH).to_pylist()
-    ]
-    headers = (
-        n for n, row in enumerate(top) if known & {*map(key, row)} and sum(map(bool, row)) > 1
-    )
-    header = next(headers, -1)
-    body = cells.slice(header + 1)
-    if not len(body):
+        table = _read_parquet(path)
+    else:
+        check_size(str(path), path.stat().st_size, "bytes", MAX_TEXT_BYTES)
+        try:
+            table = _read_delimited(path, {key(name) for name in known_names})
+        except (UnicodeDecodeError, csv.Error, pa.ArrowException) as error:
+            if isinstance(error, UnicodeDecodeError) or "UTF8" in str(error):
+                raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+            raise InputError(f"cannot read {path} as a table: {first_line(error)[:200]}") from None
+    if not (table.columns and len(table.columns[0])):
         raise InputError(f"{path} has no rows of data")
-    names = [name.strip() for name in top[max(header, 0)]]
-    kept = [n for n, name in enumerate(names) if name or body.column(n).null_count < len(body)]
-    return Table(path, [names[n] for n in kept], [body.column(n) for n in kept])
+    return table
 
 
 def _read_parquet(path: Path) -> Table:
@@ -137,27 +137,45 @@ def _read_parquet(path: Path) -> Table:
         table = file.read()
     except pa.ArrowException as error:
         raise InputError(f"cannot read {path} as Parquet: {first_line(error)}") from None
-    if not len(table):
-        raise InputError(f"{path} has no rows of data")
     return Table(path, table.column_names, table.columns)
 
 
-def _read_cells(path: Path) -> pa.Table:
-    """Every cell as text, without the blank rows."""
-    import duckdb
+def _header(path: Path, known: set[str]) -> tuple[int, str, list[str]]:
+    """The lines before the data, the delimiter, and the column names."""
+    with path.open(encoding="utf-8-sig") as file:
+        lines = list(islice(file, HEADER_SEARCH))
+    readings = [
+        (
+            number,
+            delimiter,
+            [name.strip() for name in next(csv.reader([line], delimiter=delimiter))],
+        )
+        for number, line in enumerate(lines, 1)
+        for delimiter in DELIMITERS
+    ]
+    rows = [reading for reading in readings if sum(map(bool, reading[2])) > 1]
+    headers = [row for row in rows if known & {*map(key, row[2])}]
+    if not rows:
+        raise InputError(f"{path} has no columns separated by commas, semicolons or tabs")
+    return headers[0] if headers else (rows[0][0] - 1, *rows[0][1:])
 
-    check_size(str(path), path.stat().st_size, "bytes", MAX_TEXT_BYTES)
-    query = """FROM read_csv(?, header=false, all_varchar=true, null_padding=true, skip=0,
-               comment='', quote='"', escape='"', hive_partitioning=false, parallel=false)"""
-    try:
-        with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-            cells: pa.Table = database.execute(
-                query, [glob.escape(str(path.absolute()))]
-            ).to_arrow_table()
-    except duckdb.Error as error:
-        if re.search("unicode|utf-8", str(error), re.IGNORECASE):
-            raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-        raise InputError(f"cannot read {path} as a table: {first_line(error)}") from None
-    filled = (pc.not_equal(pc.utf8_trim_whitespace(c), "").fill_null(False) for c in cells.columns)
-    rows = reduce(pc.or_, filled)
-    return cells if pc.all(rows).as_py() else cells.filter(rows)
+
+def _read_delimited(path: Path, known: set[str]) -> Table:
+    """Every cell as text, without the blank rows and columns."""
+    skip, delimiter, names = _header(path, known)
+    numbers = [str(number) for number in range(len(names))]
+    cells = pa_csv.read_csv(
+        path,
+        pa_csv.ReadOptions(skip_rows=skip, column_names=numbers, block_size=1 << 24),
+        pa_csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=True,
+            invalid_row_handler=lambda row: "error" if row.text.strip(f" {delimiter}") else "skip",
+        ),
+        pa_csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string())),
+    )
+    filled = [pc.not_equal(pc.utf8_trim_whitespace(column), "") for column in cells.columns]
+    if not pc.all(rows := reduce(pc.or_, filled)).as_py():
+        cells = cells.filter(rows)
+    kept = [n for n, name in enumerate(names) if name or pc.any(filled[n]).as_py()]
+    return Table(path, [names[n] for n in kept], [cells.column(n) for n in kept])

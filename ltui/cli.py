@@ -9,7 +9,7 @@ import typer
 from engine import VERSION
 from engine.errors import InputError
 from engine.text import printable
-from ltui.commands import bring, inspect, manage, take, train
+from ltui.commands import bring, inspect, manage, sweep, take, train
 from ltui.commands.common import Ascii
 
 EXAMPLES = """\
@@ -27,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (train, bring, inspect, take, manage):
+for commands in (train, sweep, bring, inspect, take, manage):
     app.add_typer(commands.app)
 
 

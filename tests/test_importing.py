@@ -18,8 +18,8 @@ from engine.importing.files import read_outputs
 from tests.helpers import evaluator_of, long_tailed, ltui, report, row
 
 
-def imported(path, scores=None, **columns):
-    return Evaluator(from_arrays(read_outputs(Path(path), scores, columns), scores).outputs)
+def imported(path, kind=None, **columns):
+    return Evaluator(from_arrays(read_outputs(Path(path), kind, columns), kind).outputs)
 
 
 def answers(evaluator):
@@ -185,7 +185,7 @@ def test_flags_name_unusual_columns_and_a_column_names_splits():
         ("label,a,b\na,0.2,0.3\nb,0.1,0.1\n", "logits or probabilities"),
         ("answer,a,b\na,1,2\n", "no label column among: answer, a, b"),
         ("label,logit_0,logit_1\n0,1,2\n1,oops,2\n", "'logit_0', data row 2 is 'oops'"),
-        ("label,logit_0,logit_1\n0,1,2\n1,2\n", "'logit_1', data row 2 is empty"),
+        ("label,logit_0,logit_1\n0,1,2\n1,2\n", "Expected 3 columns, got 2: 1,2"),
         ("label,pred,prob\n0,0,0.1\n1,1,0.9\n", "second class's probability"),
         ("label,logit_0,logit_1\n", "no rows"),
     ],

@@ -1,16 +1,17 @@
 """Passes over a tall matrix in cache-sized blocks of rows, on every core."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import TypeVar
 
+from engine.cores import cores
+
 T = TypeVar("T")
 
 BLOCK_VALUES = 1 << 18
 # NumPy releases the GIL inside each call, but past a few threads memory is the limit.
-THREADS = min(os.cpu_count() or 1, 8)
+THREADS = min(cores(), 8)
 
 abandoned: ContextVar[Callable[[], bool]] = ContextVar("abandoned", default=lambda: False)
 """A caller sets this to a test for 'nobody wants the answer any more'."""

@@ -225,7 +225,7 @@ class Evaluator:
     def _only_split(self, split: str) -> bool:
         outputs = self.outputs
         alone = split == outputs.fit_split == outputs.test_split
-        return alone and 0 < self._first_half.sum() < len(self._first_half)
+        return alone and 0 < int(self._first_half.sum()) < len(self._first_half)
 
     @cached_property
     def _first_half(self) -> Bools:

@@ -59,5 +59,5 @@ def paired_gain(right: Bools, baseline_right: Bools, weights: Floats) -> Gain:
     if not len(changes):
         return Gain(0.0, 1.0)
     difference = float(changes.sum())
-    z = max(abs(difference) - np.abs(changes).mean(), 0) / math.sqrt((changes**2).sum())
+    z = max(abs(difference) - float(np.abs(changes).mean()), 0) / math.sqrt((changes**2).sum())
     return Gain(difference, math.erfc(z / math.sqrt(2)))

@@ -139,7 +139,8 @@ class Outputs:
         if stored is not None:
             return stored
         layer, features = self.head(member, head), self.features(split, member)
-        assert layer is not None and features is not None
+        assert layer is not None
+        assert features is not None
         return layer.scores(features)
 
     def sampled(self, split: str, rows: Ints) -> "Outputs":

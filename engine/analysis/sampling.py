@@ -31,7 +31,7 @@ def halves(labels: Ints) -> Bools:
 
 
 def stratified(labels: Ints, size: int, *, even: bool = False) -> Ints:
-    """`size` rows in the classes' own proportions or, if `even`, in equal numbers while they last."""
+    """`size` rows in the classes' proportions or, if `even`, in equal numbers while they last."""
     priority: Floats = rank_in_class(labels) + np.random.default_rng(0).random(len(labels))
     if not even:
         # Each class's first sample comes before any class's second.

@@ -6,7 +6,7 @@ from engine.types import Json
 
 PHOTO_BACKBONE = "timm:convnext_tiny.fb_in22k_ft_in1k"
 SMALL_IMAGE = 64
-"""Up to this size images are used as they are, and larger ones are reduced to it for training from scratch."""
+"""Training from scratch takes images up to this size as they are, and reduces larger ones to it."""
 
 LEARNING_RATES = {"muon": 0.16, "sgd": 0.1, "adam": 0.001}
 

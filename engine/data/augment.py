@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 def to_float(images: Tensor) -> Tensor:
-    """Bytes as (n, height, width, channels) to 0–1 as (n, channels, height, width), channels last."""
+    """Bytes as (n, height, width, channels) to 0–1 as (n, channels, height, width), unmoved."""
     return images.permute(0, 3, 1, 2).float().div_(255)
 
 

@@ -64,7 +64,7 @@ def decode(encoded: Encoded, geometry: Geometry) -> Pixels:
 
 
 def _flatten(image: Image.Image) -> Image.Image:
-    """Eight bits and no transparency: Pillow's own conversions clip the one and ignore the other."""
+    """Eight bits and no transparency: Pillow's conversions clip the one and ignore the other."""
     if image.mode.startswith("I") or image.mode == "F":
         values = np.asarray(image, np.float32)
         scale = (255 if values.max() <= 1 else 1) if image.mode == "F" else 1 / 257

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from engine.cores import cores
 from engine.data.decode import UNREADABLE, Geometry, decode, open_image
 from engine.data.sources.source import Encoded, Source, digest
 from engine.errors import InputError, first_line
@@ -25,7 +26,7 @@ Reader = Callable[[Ints], Pixels]
 CACHE_BYTES = 20 * 10**9
 """Past this, the decoded sets that were used longest ago are deleted."""
 
-THREADS = min(os.cpu_count() or 1, 16)
+THREADS = min(cores(), 16)
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def streamed(fetch: Callable[[int], Encoded], geometry: Geometry) -> Reader:
 
 
 def cached(source: Source, rows: Ints, geometry: Geometry, progress: Progress = silent) -> Store:
-    """The images in `rows`, which ascend. Changed files change the fingerprint, and so the cache."""
+    """The images in `rows`, which ascend. The cache is keyed by the fingerprint."""
     if source.pixels is not None and source.pixels.shape[1:] == geometry.shape:
         return Store(source.pixels.__getitem__, {})
     stem = cache_folder() / "decoded" / digest([source.fingerprint, rows, geometry])

@@ -32,7 +32,7 @@ def write(
     *,
     overwrite: bool = False,
 ) -> list[Path]:
-    """NAME.pt2 gets NAME.safetensors beside it; NAME.safetensors comes alone; any other path is a folder."""
+    """`path` is NAME.pt2, which gets the layer beside it; NAME.safetensors; or else a folder."""
     model, layer = path / "model.pt2", path / "head.safetensors"
     if path.suffix in (".pt2", ".safetensors"):
         model, layer = path.with_suffix(".pt2"), path.with_suffix(".safetensors")

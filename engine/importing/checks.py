@@ -1,4 +1,4 @@
-"""What imported arrays must satisfy. Every message names the array and, if there is one, the row."""
+"""What imported arrays must satisfy. Every message names the array and any row at fault."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -120,7 +120,7 @@ def read(path: Path, columns: Columns, kind: str | None) -> dict[str, Array]:
 def _scores(
     table: Table, families: dict[str, Family], kind: str | None, labels: set[str]
 ) -> tuple[dict[str, Array], list[str] | None]:
-    """The features and the best kind of scores as matrices, and the classes that the headers name."""
+    """The features and the best kind of scores as matrices, and the classes in the header."""
     arrays: dict[str, Array] = {}
     if "features" in families:
         arrays["features"] = _matrix(table, families["features"])

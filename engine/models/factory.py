@@ -38,7 +38,7 @@ class Model:
 def build(
     config: Config, native: Geometry, classes: Sequence[str], *, weights: bool = True
 ) -> Model:
-    """A model with its own head, for images like `native`. Without `weights`, the caller loads some."""
+    """A model for images like `native`. Without `weights`, the caller is going to load some."""
     if config.model in BUILT_IN:
         if config.checkpoint:
             raise InputError(

@@ -70,7 +70,7 @@ def detach_head(module: nn.Module, probe: Tensor) -> tuple[nn.Module, nn.Linear]
 
 
 def load_checkpoint(module: nn.Module, path: str) -> None:
-    """Every weight must match, except that a linear layer takes the checkpoint's number of classes."""
+    """Every weight must match, but the head takes the checkpoint's number of classes."""
     state = _unwrapped(load_tensors(Path(path)), module.state_dict())
     last = [
         (name, layer) for name, layer in module.named_modules() if isinstance(layer, nn.Linear)

@@ -19,7 +19,7 @@ UNSHOWN_OPTIONS = ("threads", "device")
 
 
 def compare(runs: Sequence[Run], scoring: Scoring | None = None) -> list[Json]:
-    """Each run as trained and corrected, and its gain over the first where both saw the same samples."""
+    """Each run as trained and corrected, and its gain over the first on the same samples."""
     records, first = [], None
     for run in runs:
         evaluator = Evaluator(run.scored_outputs(), scoring)

@@ -10,6 +10,12 @@ from engine.reporting import sheets
 from engine.text import printable, to_csv
 from engine.types import Json
 
+_PLAIN_FIGURES = (
+    "accuracy", "balanced_accuracy", *GROUPS, "ece", "nll", "brier", "mce", "classwise_ece",
+    "confidence_gap", "train_accuracy",
+)  # fmt: skip
+FLAT_FIGURES = ("tau", "temperature", *_PLAIN_FIGURES, "aurc")
+
 
 def markdown_table(sheet: sheets.Sheet) -> str:
     def line(cells: list[str]) -> str:
@@ -39,22 +45,11 @@ def _markdown(report: Json) -> str:
 
 def flat_row(row: Json) -> Json:
     """A row's single figures, as fractions."""
-    keys = (
-        "accuracy",
-        "balanced_accuracy",
-        *GROUPS,
-        "ece",
-        "nll",
-        "brier",
-        "mce",
-        "classwise_ece",
-        "confidence_gap",
-        "train_accuracy",
-    )
+
     return {
         **{key: row[key] for key in ("inference", "classifier", "calibrator")},
         **{key: row["params"].get(key) for key in ("tau", "temperature")},
-        **{key: row[key] for key in keys},
+        **{key: row[key] for key in _PLAIN_FIGURES},
         "aurc": row["selective"]["aurc"],
         **{
             f"{name}_{key}": shift[key]

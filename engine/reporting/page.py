@@ -9,10 +9,13 @@ from engine.text import printable
 from engine.types import Json
 
 STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1d2430; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
+body { font: 15px/1.5 system-ui, sans-serif; color: #1d2430 }
+body { max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
 h1 { margin-bottom: 0 } h2 { font-size: 1.1rem; margin: 2rem 0 .5rem }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; display: block; overflow-x: auto }
-th, td { padding: .2rem .7rem; text-align: right; border-bottom: 1px solid #e3e7ee; white-space: nowrap }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+table { display: block; overflow-x: auto }
+th, td { padding: .2rem .7rem; text-align: right; border-bottom: 1px solid #e3e7ee }
+th, td { white-space: nowrap }
 th { border-bottom: 2px solid #9aa4b2 } .name { text-align: left }
 .lead { font-size: 1.1rem } .caption, li { color: #566070 } img { max-width: 100% }
 """

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 
 from engine.errors import InputError
 from engine.runs import catalog
@@ -52,6 +53,26 @@ def reopen(run: Run) -> RunWriter:
     return writer
 
 
+def open_parts(writer: RunWriter) -> list[RunWriter]:
+    """A run of its own for each ensemble member that is still to be trained, but the first."""
+    parts = []
+    for index in range(1, writer.manifest["config"].get("ensemble", 1)):
+        part = writer.run.part(index)
+        if writer.has(f"model{index}/heads/joint/weight"):
+            continue
+        if not part.path.exists():
+            part.path.mkdir(parents=True)
+            shared = {
+                key: writer.manifest[key]
+                for key in ("ltui_format", "kind", "created", "config", "directory")
+            }
+            parts.append(RunWriter(part, manifest=shared | {"arrays": [], "member": index}))
+            parts[-1].claim()
+        elif part.state()["status"] not in (*ACTIVE, "finished"):
+            parts.append(reopen(part))
+    return parts
+
+
 def launch(writer: RunWriter, environment: Mapping[str, str] | None = None) -> Worker:
     """Hand the run to a process that outlives this terminal.
 
@@ -76,5 +97,10 @@ def request_stop(run: Run) -> None:
         raise InputError(f"run '{run.name}' is not running; it is {state['status']}")
     try:
         (run.path / STOP).touch()
+        for part in run.parts():
+            with suppress(InputError):
+                request_stop(part)
+        if state["status"] == "queued" and state.get("job"):
+            subprocess.run(["scancel", "--", state["job"]["id"]], capture_output=True, check=False)
     except OSError as error:
         raise InputError(f"cannot write to {run.path}: {error.strerror}") from None

@@ -9,6 +9,9 @@ from pathlib import Path
 
 from engine.types import Json
 
+PARTS = "parts"
+"""The folder beside the log in which other jobs train ensemble members, with logs of their own."""
+
 
 class EventLog:
     def __init__(self, path: Path) -> None:
@@ -57,7 +60,7 @@ class History:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.size = 0
+        self._read: dict[Path, int] = {}
         self.notes: list[str] = []
         self.ready = False
         """Whether the input has been accepted."""
@@ -65,23 +68,29 @@ class History:
         self.activity: Json = {}
         """The latest 'steps' or 'progress' event."""
 
+    @property
+    def size(self) -> int:
+        """Bytes read so far."""
+        return sum(self._read.values())
+
     def update(self) -> "History":
-        with suppress(OSError), self._path.open("rb") as file:
-            file.seek(self.size)
-            whole_lines = file.read().rpartition(b"\n")
-            self.size += len(whole_lines[0]) + len(whole_lines[1])
-            for line in whole_lines[0].decode(errors="replace").split("\n"):
-                with suppress(ValueError, KeyError, TypeError):
-                    self._apply(json.loads(line))
+        for path in [*self._path.parent.glob(f"{PARTS}/*/{self._path.name}"), self._path]:
+            with suppress(OSError), path.open("rb") as file:
+                file.seek(self._read.get(path, 0))
+                whole_lines, newline, _ = file.read().rpartition(b"\n")
+                self._read[path] = self._read.get(path, 0) + len(whole_lines) + len(newline)
+                for line in whole_lines.decode(errors="replace").split("\n"):
+                    with suppress(ValueError, KeyError, TypeError):
+                        self._apply(json.loads(line), own=path is self._path)
         return self
 
-    def _apply(self, event: Json) -> None:
+    def _apply(self, event: Json, *, own: bool) -> None:
         match event["event"]:
-            case "note":
+            case "note" if own:
                 self.notes.append(event["text"])
-            case "ready":
+            case "ready" if own:
                 self.ready = True
-            case "progress":
+            case "progress" if own:
                 self.activity = event
             case "train":
                 curves = self.members.setdefault(event["member"], Curves())
@@ -93,6 +102,6 @@ class History:
                 # A reboot can lose the log's tail yet keep a later checkpoint.
                 curves.loss += [None] * (event["step"] - len(losses) - len(curves.loss)) + losses
                 curves.pace.append(event)
-                self.activity = event
+                self.activity = event if own else self.activity
             case "epoch":
                 self.members[event["member"]].validation.append(event)

@@ -1,6 +1,7 @@
 """Reading a run. Any number of readers may, and none needs to write."""
 
 import json
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -15,7 +16,7 @@ from engine.analysis.outputs import MODEL, Outputs
 from engine.errors import InputError, first_line
 from engine.files import replacing
 from engine.runs import liveness
-from engine.runs.events import History
+from engine.runs.events import PARTS, History
 from engine.types import Array, Json
 
 FORMAT = 1
@@ -74,7 +75,9 @@ class Run:
         if manifest["status"] in ACTIVE and not liveness.is_alive(self.path, manifest):
             # The worker may have finished between the two looks.
             manifest = self.manifest()
-            if manifest["status"] in ACTIVE:
+            if manifest["status"] == "queued" and (self.path / STOP).exists():
+                manifest["status"] = "stopped"
+            elif manifest["status"] in ACTIVE:
                 manifest |= {"status": "interrupted", "error": self._last_words()}
         return manifest
 
@@ -124,6 +127,18 @@ class Run:
 
     def weights_path(self, member: str) -> Path:
         return self.path / MODELS / f"{member}.safetensors"
+
+    def part(self, index: int) -> "Run":
+        """Where another job trains one member of this run's ensemble."""
+        return Run(self.path / PARTS / str(index))
+
+    def parts(self) -> list["Run"]:
+        return [Run(path.parent) for path in self.path.glob(f"{PARTS}/*/{MANIFEST}")]
+
+    def discard_bulk(self) -> None:
+        """Of a part that has been adopted; its log stays, for the curves."""
+        for folder in (ARRAYS, MODELS):
+            shutil.rmtree(self.path / folder, ignore_errors=True)
 
     def choice(self) -> Choice | None:
         if not (self.path / CHOICE).exists():

@@ -11,7 +11,18 @@ import numpy as np
 from engine.files import PARTIAL, replacing
 from engine.runs import liveness
 from engine.runs.events import EventLog
-from engine.runs.folder import ARRAYS, DATA, EVENTS, LIVE, MANIFEST, SCRATCH, STOP, Run, write_json
+from engine.runs.folder import (
+    ARRAYS,
+    DATA,
+    EVENTS,
+    LIVE,
+    MANIFEST,
+    MODELS,
+    SCRATCH,
+    STOP,
+    Run,
+    write_json,
+)
 from engine.types import Array, Json
 
 
@@ -27,6 +38,9 @@ class RunWriter:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.events.close()
         os.close(self.lock)
 
@@ -36,8 +50,9 @@ class RunWriter:
 
     def claim(self, **changes: object) -> None:
         """Mark the run as running here, and clear what a killed writer left."""
-        for partial in self.run.path.glob(f"[!c]*/**/{PARTIAL}*"):
-            partial.unlink()
+        for folder in (ARRAYS, MODELS, SCRATCH):
+            for partial in (self.run.path / folder).rglob(f"{PARTIAL}*"):
+                partial.unlink()
         self.update(status="running", error=None, host=socket.gethostname(), **changes)
 
     def describe_data(self, data: Json) -> None:

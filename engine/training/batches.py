@@ -76,6 +76,8 @@ class Batches:
                 if images.ndim == 2
                 else to_float(crop_and_mirror(images, rows, moves, mirrored))
             )
+            if inputs.ndim == 4 and epoch + 1 <= config.shrink * config.epochs:
+                inputs = torch.nn.functional.interpolate(inputs, scale_factor=0.75, mode="bilinear")
             mix = float(mixes[step])
             if mix < 1:
                 inputs = inputs.roll(1, 0).lerp_(inputs, mix)

@@ -14,5 +14,8 @@ def fit_heads(reporter: Reporter, member: str = MODEL) -> None:
 def conclude(reporter: Reporter) -> None:
     """The report is computed here once, and then comes from the run's cache."""
     writer = reporter.writer
+    if "member" in writer.manifest:
+        writer.finish()
+        return
     report = run_report(writer.run, progress=reporter.progress, use_choice=False)
     writer.finish(headline=headline(report))

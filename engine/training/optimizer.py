@@ -15,7 +15,7 @@ from engine.config.options import Config
 from engine.models.network import Network
 
 MUON_MOMENTUM = 0.6
-HEAD_RATE, BIAS_RATE = 0.065, 85.0
+HEAD_RATE, BIAS_RATE = 0.2, 85.0
 """Beside Muon, SGD's rates as multiples of Muon's: for the head, and for BatchNorm's biases."""
 
 

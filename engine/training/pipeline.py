@@ -22,6 +22,7 @@ from engine.training.batches import Batches
 from engine.training.extract import features_by_batch, resumable
 from engine.training.finish import fit_heads
 from engine.training.loop import Training, trained_head
+from engine.training.parts import adopt
 from engine.training.prepare import Job, prepare
 from engine.training.reporter import Reporter
 from engine.types import Array, Floats, Ints, Pixels
@@ -30,9 +31,12 @@ from engine.types import Array, Floats, Ints, Pixels
 def run_model(reporter: Reporter) -> None:
     job = prepare(reporter)
     stages = Stages(job, reporter)
+    if (index := reporter.writer.manifest.get("member")) is not None:
+        stages.train_and_score(index)
+        return
     for index in range(job.config.ensemble):
         member = f"model{index}"
-        if not reporter.writer.has(f"{member}/heads/joint/weight"):
+        if not (reporter.writer.has(f"{member}/heads/joint/weight") or adopt(reporter, index)):
             stages.train_and_score(index)
         fit_heads(reporter, member)
         if index == 0 and job.config.dropout and not reporter.writer.has("pass0/test/joint"):

@@ -41,7 +41,12 @@ def work(writer: RunWriter) -> str:
         conclude(reporter)
         return "finished"
     except StoppedError:
-        ending = {"status": "stopped"}
+        # Slurm's signal is a pre-emption: the job comes back, or the run shows as interrupted.
+        ending = {
+            "status": "queued"
+            if writer.manifest.get("job") and not writer.stop_requested()
+            else "stopped"
+        }
     except InputError as error:
         ending = {"status": "failed", "error": str(error), "refused": True}
     except Exception as error:

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -17,6 +18,9 @@ from ltui.commands.common import has_terminal
 from ltui.commands.printing import Printer, say
 from ltui.draw.grid import clip
 from ltui.status import activity, quoted
+
+if TYPE_CHECKING:
+    from engine.sweeps.table import Standings
 
 LINE_PERIOD = 10.0
 """Seconds between progress lines where they cannot overwrite one another."""
@@ -45,10 +49,10 @@ def attend(
         Printer(ascii_only=ascii_only).report(run_report(run))
 
 
-def explore(run: Run | None, *, ascii_only: bool) -> None:
+def explore(first: "Run | Standings | None", *, ascii_only: bool) -> None:
     from ltui.screen.app import Explorer
 
-    app = Explorer(run, ascii_only=ascii_only)
+    app = Explorer(first, ascii_only=ascii_only)
     app.run()
     for opened in app.opened:
         if catalog.entry(opened).state["status"] in ACTIVE:
@@ -119,10 +123,10 @@ def interruptions() -> Iterator[list[int]]:
 
 
 class _Lines:
-    """Notes stay; the progress line is overwritten on a terminal, and repeated sparingly elsewhere."""
+    """Notes stay; progress is overwritten on a terminal, and repeated sparingly elsewhere."""
 
     def __init__(self) -> None:
-        self.notes, self._stage, self._due = 0, "", 0.0
+        self.notes, self._stage, self._due = 0, "", time.monotonic() + LINE_PERIOD
         self._live, self._shown = sys.stderr.isatty(), ""
 
     def show(self, history: History) -> None:
@@ -135,7 +139,12 @@ class _Lines:
             width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
             print(f"\r\x1b[K{clip(text, width - 1)}", end="", file=sys.stderr, flush=True)
             self._shown = text
-        elif not self._live and text and (stage != self._stage or time.monotonic() > self._due):
+        # Until the input is accepted, only a long wait is worth a line before a possible error.
+        elif (
+            not self._live
+            and text
+            and ((history.ready and stage != self._stage) or time.monotonic() > self._due)
+        ):
             say(text)
             self._stage, self._due = stage, time.monotonic() + LINE_PERIOD
 

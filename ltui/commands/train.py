@@ -3,11 +3,13 @@
 import os
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from engine.config.options import Config
+from engine.errors import InputError
+from ltui.commands.cluster import Cpus, Gpus, Memory, Partition, Slurm, Time, resources
 from ltui.commands.common import (
     Ascii,
     Detach,
@@ -19,13 +21,19 @@ from ltui.commands.common import (
     with_run_options,
 )
 
+if TYPE_CHECKING:
+    from engine.runs.control import Worker
+    from engine.runs.slurm import Resources
+    from engine.runs.writer import RunWriter
+
 app = typer.Typer()
 
 EVAL_ONLY = ("classes", "subset", "train_counts")
+RUN_OPTIONS = [field.name for field in fields(Config) if field.name not in EVAL_ONLY]
 
 
 @app.command(epilog="Example: ltui run --preset cifar10-lt --sampler sqrt --headless")
-@with_run_options([field.name for field in fields(Config) if field.name not in EVAL_ONLY])
+@with_run_options(RUN_OPTIONS)
 def run(
     preset: Annotated[
         str | None,
@@ -44,6 +52,12 @@ def run(
     headless: Headless = False,
     detach: Detach = False,
     ascii_only: Ascii = False,
+    slurm: Slurm = False,
+    partition: Partition = None,
+    gpus: Gpus = 0,
+    cpus: Cpus = None,
+    memory: Memory = None,
+    time_limit: Time = None,
     **options: Any,
 ) -> None:
     """Train a model once, and explore every correction of it."""
@@ -53,6 +67,7 @@ def run(
     from ltui.commands.follow import attend
 
     request = resolve(preset, config, options)
+    on_cluster = resources(slurm, partition, gpus, cpus, memory, time_limit)
     trust(request.get("model"), os.getcwd())
     stem = preset or (
         config.stem
@@ -62,9 +77,21 @@ def run(
         else "digits-lt"
     )
     writer = control.create(catalog.free_name(stem) if name is None else name, "trained", request)
-    attend(
-        writer.run, control.launch(writer), headless=headless, detach=detach, ascii_only=ascii_only
-    )
+    try:
+        worker = _launch(writer, on_cluster)
+    except InputError:
+        catalog.remove(writer.run)
+        raise
+    attend(writer.run, worker, headless=headless, detach=detach, ascii_only=ascii_only)
+
+
+def _launch(writer: "RunWriter", on_cluster: "Resources | None") -> "Worker | None":
+    from engine.runs import control, slurm
+
+    if on_cluster:
+        slurm.submit([writer], on_cluster)
+        return None
+    return control.launch(writer)
 
 
 @app.command()
@@ -74,6 +101,12 @@ def resume(
     detach: Detach = False,
     ascii_only: Ascii = False,
     model: TrustedModel = None,
+    slurm: Slurm = False,
+    partition: Partition = None,
+    gpus: Gpus = 0,
+    cpus: Cpus = None,
+    memory: Memory = None,
+    time_limit: Time = None,
 ) -> None:
     """Go on with a stopped or interrupted run, to the results it would have had."""
     from engine.models.names import allow_import, trust
@@ -85,7 +118,8 @@ def resume(
         return attend(found, None, headless=headless, detach=detach, ascii_only=ascii_only)
     trust(model, found.manifest().get("directory", "."))
     allow_import(found.manifest())
-    worker = control.launch(control.reopen(found))
+    on_cluster = resources(slurm, partition, gpus, cpus, memory, time_limit)
+    worker = _launch(control.reopen(found), on_cluster)
     return attend(found, worker, headless=headless, detach=detach, ascii_only=ascii_only, new=False)
 
 

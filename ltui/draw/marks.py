@@ -62,7 +62,7 @@ def with_axis(plot: Grid, low: str, high: str, middle: str = "", gutter: int = 3
 
 
 def bands(values: Floats, count: int) -> Floats:
-    """The mean of each of `count` consecutive bands, leaving NaN out; values repeat if there are fewer."""
+    """The means of `count` consecutive bands, without NaN; values repeat if there are fewer."""
     starts = np.arange(count) * len(values) // max(count, 1)
     known = ~np.isnan(values)
     totals, sizes = (

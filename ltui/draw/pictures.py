@@ -10,7 +10,7 @@ RAMP = " .:-=+*#%@"
 
 
 def picture(pixels: Pixels, side: int, *, colour: bool) -> Grid:
-    """`side` columns by half as many rows: two pixels a cell in colour, else a character by brightness."""
+    """`side` columns by half as many rows: two pixels a cell, or a character by brightness."""
     grid = Grid(side, side // 2)
     if not grid.height:
         return grid

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 # Textual reads this on import. At its 60, a frame can wait 16 ms for its turn.
 os.environ.setdefault("TEXTUAL_FPS", "240")
@@ -18,6 +18,9 @@ from ltui.screen.palette import DARK, LIGHT
 from ltui.screen.screens.run import RunScreen
 from ltui.screen.screens.runs import RunsScreen
 
+if TYPE_CHECKING:
+    from engine.sweeps.table import Standings
+
 
 class Explorer(ThemedApp):
     CSS_PATH = "styles.tcss"
@@ -30,10 +33,13 @@ class Explorer(ThemedApp):
         Binding("ctrl+c", "quit", show=False, priority=True),
     ]
 
-    def __init__(self, run: Run | None = None, *, ascii_only: bool = False) -> None:
-        """Opens `run`, or the list of runs."""
-        super().__init__(ascii_only=ascii_only, driver_class=SparingDriver)
-        self.opened: list[Run] = [run] if run else []
+    def __init__(self, first: "Run | Standings | None" = None, *, ascii_only: bool = False) -> None:
+        """Opens a run or a sweep, or else the list of runs."""
+        # Without native colours, Textual turns NO_COLOR into greys, and our defaults into black.
+        native = "NO_COLOR" in os.environ or None
+        super().__init__(ascii_only=ascii_only, driver_class=SparingDriver, ansi_color=native)
+        self._first = first
+        self.opened = [first] if isinstance(first, Run) else []
         self.animation_level = "none"
         for theme in (DARK, LIGHT):
             self.register_theme(theme)
@@ -48,7 +54,11 @@ class Explorer(ThemedApp):
         )
 
     def on_mount(self) -> None:
-        self.push_screen(RunScreen(self.opened[0]) if self.opened else RunsScreen())
+        self.push_screen(RunScreen(self._first) if isinstance(self._first, Run) else RunsScreen())
+        if self._first and not isinstance(self._first, Run):
+            from ltui.screen.screens.sweep import SweepScreen
+
+            self.push_screen(SweepScreen(self._first))
 
     def on_runs_screen_opened(self, message: RunsScreen.Opened) -> None:
         self.opened = list(dict.fromkeys([*self.opened, message.run]))

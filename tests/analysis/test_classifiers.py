@@ -141,11 +141,10 @@ def test_crt_reaches_scikit_learns_balanced_logistic_regression(problem):
     spread = ((balanced - balanced.mean(axis=0)) ** 2).sum(axis=1).mean()
     inverse_strength = 10 / (0.03 * spread * len(problem.labels))
     peer = LogisticRegression(
-        C=inverse_strength, class_weight="balanced", max_iter=2000, tol=1e-7
+        C=inverse_strength, class_weight="balanced", solver="newton-cholesky"
     ).fit(problem.features.astype(float), problem.labels)
-    assert softmax(heads.retrain(problem).scores(test), axis=1) == pytest.approx(
-        peer.predict_proba(test), abs=0.02
-    )
+    difference = softmax(heads.retrain(problem).scores(test), axis=1) - peer.predict_proba(test)
+    assert np.abs(difference).mean() < 0.003
 
 
 def test_lws_undoes_a_scaling_of_the_weights():

@@ -78,7 +78,7 @@ async def test_the_form_shows_its_command_and_a_refusal():
 
 
 async def test_help_explains_and_the_palette_runs_commands():
-    async with opened(saved_run(long_tailed())) as pilot:
+    async with opened(saved_run(long_tailed()), size=(200, 60)) as pilot:
         await press(pilot, "?")
         assert all(
             words in text(pilot)

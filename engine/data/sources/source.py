@@ -18,9 +18,10 @@ from engine.types import Array, Ints, Pixels
 Encoded = Path | bytes | Pixels
 """One image: its file, its file's bytes, or its pixels."""
 
-IMAGE_SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .png .bmp .gif .tif .tiff .webp .avif .ppm .pgm .pbm".split()
-)
+IMAGE_SUFFIXES = {
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif",
+    ".ppm", ".pgm", ".pbm",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)

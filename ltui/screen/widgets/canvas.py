@@ -61,7 +61,7 @@ class Canvas(Widget):
 
 
 class Panel(Canvas):
-    """A canvas in a titled frame. Its painter gets the size inside, and is skipped if that is tiny."""
+    """A canvas in a titled frame. Its painter gets the size inside, unless that is tiny."""
 
     def __init__(
         self, painter: Callable[[int, int], tuple[str, Grid, list[Span]]], *, id: str | None = None

@@ -68,7 +68,7 @@ class Listing(Widget):
         self.action_move(-3)
 
     def clicked_row(self, event: events.Click, first: int, pitch: int = 1) -> bool:
-        """Move to the row under the mouse, whose list starts on line `first`; True on a double click."""
+        """Move to the clicked row of a list that starts on line `first`; True if twice."""
         assert event.widget
         row = (event.screen_y - event.widget.region.y - first) // pitch
         if not 0 <= row < min(self.cursor.page, self.cursor.count - self.cursor.top):

@@ -1,0 +1,89 @@
+"""Timing, memory, and generated inputs."""
+
+import json
+import subprocess
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from benchmarks.terminal import LTUI
+
+
+@dataclass(frozen=True)
+class Settings:
+    folder: Path
+    quick: bool
+    data: Path | None
+
+    def scaled(self, size):
+        return size // 10 if self.quick else size
+
+    def source(self, name):
+        return (
+            str(next(self.data.resolve().glob(f"{name}.npz"), self.data.resolve() / name))
+            if self.data
+            else name
+        )
+
+    def counts(self, classes):
+        """ImageNet-LT's if the data folder has them; else a tail with the same ends."""
+        real = self.data and self.data / "imagenet_lt_train_counts.json"
+        counts = (
+            json.loads(real.read_text())
+            if real and real.exists()
+            else 4 + 1276 * (np.geomspace(1, 1e-5, 1000) + 0.06 * np.linspace(1, 0, 1000))
+        )
+        return np.resize(counts, classes).astype(int)
+
+
+def best_of(repeats, work):
+    """The shortest time in seconds, and the last result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def command(*arguments):
+    """Seconds, and the peak resident MB of the largest process, of an ltui command."""
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen(
+        [LTUI, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error, OSError, IndexError):
+                peak = max(peak, *(peak_megabytes(p.pid) for p in [process, *process.children()]))
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.05)
+        errors = process.stderr.read().decode()
+    assert "ltui:" not in errors, errors
+    return time.perf_counter() - start, peak
+
+
+def peak_megabytes(pid):
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1e3
+
+
+def model_outputs(counts, samples, width=128, splits=("val", "test"), features=False):
+    """Of a head whose weights grow with their class's count, right about half of the time."""
+    rng, classes = np.random.default_rng(0), len(counts)
+    means = rng.standard_normal((classes, width), np.float32) / np.float32(width**0.5)
+    weight = means * (counts[:, None] ** 0.15).astype(np.float32)
+    arrays = {"weight": weight, "train_counts": counts}
+    for split in splits:
+        labels = (
+            np.repeat(np.arange(classes), counts)
+            if split == "train"
+            else np.arange(samples) % classes
+        )
+        x = rng.standard_normal((len(labels), width), np.float32)
+        x += 3.7 * means[labels]
+        arrays[f"{split}_labels"] = labels
+        arrays |= {f"{split}_features": x} if features else {f"{split}_logits": x @ weight.T}
+    return arrays

@@ -1,0 +1,56 @@
+"""Many runs, long logs, and more images than should be held in memory."""
+
+import shutil
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.measure import command
+from benchmarks.terminal import Terminal
+from engine.runs import catalog
+from engine.runs.events import EventLog
+
+
+def bookkeeping(settings):
+    command("run", "--name", "first")
+    run, count = catalog.find("first"), settings.scaled(1000)
+    for number in range(count - 1):
+        (run.path.parent / f"copy-{number}").mkdir()
+        shutil.copy(run.path / "manifest.json", run.path.parent / f"copy-{number}")
+    yield f"`ltui ls`, {count:,} runs", f"{min(command('ls')[0] for _ in range(3)):.2f} s"
+    with Terminal() as terminal:
+        yield (
+            "The run list, from the start of the program",
+            f"{terminal.wait_for('finished') - terminal.started:.2f} s",
+        )
+
+    log, steps, per_line = EventLog(run.events_path), settings.scaled(1_000_000), 100
+    log.write("train", member=0, step=0, steps_per_epoch=5000, epochs=steps // 5000)
+    losses = np.random.default_rng(0).random(per_line).round(4).tolist()
+    for step in range(per_line, steps + 1, per_line):
+        log.write("steps", member=0, step=step, loss=losses, lr=0.1, images_per_second=1000, left=1)
+    log.close()
+    with Terminal("open", "first") as terminal:
+        yield (
+            f"Opening a run of {steps:,} logged steps",
+            f"{terminal.wait_for('balanced') - terminal.started:.2f} s",
+        )
+
+
+def many_images(settings):
+    count, rng = settings.scaled(100_000), np.random.default_rng(0)
+    for label in range(10):
+        folder = settings.folder / "images" / str(label)
+        folder.mkdir(parents=True)
+        Image.fromarray(rng.integers(256, size=(8, 8, 3), dtype=np.uint8)).resize((128, 96)).save(
+            folder / "0.jpg"
+        )
+        for number in range(1, count // 10):
+            shutil.copy(folder / "0.jpg", folder / f"{number}.jpg")
+    flags = ["--model", "fastnet", "--epochs", 1, "--widths", "8,16", "--stride", 4]
+    seconds, megabytes = command("run", "--data", settings.folder / "images", *flags)
+    yield (
+        f"One epoch on {count:,} JPEG files, {count * 64 * 64 * 3 / 1e6:,.0f} MB decoded",
+        f"{seconds:.0f} s; peak memory {megabytes:.0f} MB",
+    )
+    yield "The embedded digits, for comparison", f"peak memory {command('run')[1]:.0f} MB"

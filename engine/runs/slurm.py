@@ -1,0 +1,104 @@
+"""Runs as Slurm jobs, through submitit."""
+
+import os
+import re
+import signal
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from shutil import which
+from typing import Any
+
+from engine.errors import InputError, first_line, missing_extra
+from engine.runs import control
+from engine.runs.folder import Run
+from engine.runs.writer import RunWriter
+
+WARNING_SECONDS = 30
+"""Before its time is up, a job gets this long to write a checkpoint and requeue."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    partition: str | None = None
+    gpus: int = 0
+    cpus: int | None = None
+    time: str = "240"
+    memory: int | None = None
+
+    def __post_init__(self) -> None:
+        """Refuses what can be refused before any run is made."""
+        try:
+            import submitit  # noqa: F401
+        except ImportError:
+            raise missing_extra("submitit", "slurm") from None
+        if not which("sbatch"):
+            raise InputError("--slurm needs sbatch, which is not on this machine's PATH")
+        if not re.fullmatch(r"(\d+-)?\d+(:\d\d){0,2}", self.time):
+            raise InputError(f"the time '{self.time}' is not minutes, H:MM:SS or D-H:MM:SS")
+
+
+def submit(writers: list[RunWriter], resources: Resources) -> None:
+    """One array job, with a task per run and per further member of an ensemble."""
+    import submitit
+
+    writers = [*writers, *(part for writer in writers for part in control.open_parts(writer))]
+    executor = submitit.SlurmExecutor(writers[0].run.path.parent / ".slurm", max_num_timeout=1000)
+    parameters = {
+        "partition": resources.partition,
+        "gres": f"gpu:{resources.gpus}" if resources.gpus else None,
+        "cpus_per_task": resources.cpus,
+        "mem": f"{resources.memory}G" if resources.memory else None,
+    }
+    executor.update_parameters(
+        job_name="ltui",
+        signal_delay_s=WARNING_SECONDS,
+        # As -P does: the job starts in the user's directory, which may have an engine.py.
+        setup=["export PYTHONSAFEPATH=1"],
+        additional_parameters={"time": resources.time, "requeue": True},
+        **{name: value for name, value in parameters.items() if value},
+    )
+    try:
+        jobs = executor.map_array(_Task(), [str(writer.run.path) for writer in writers])
+    except submitit.core.utils.FailedJobError as error:
+        problem = f"Slurm refused the job: {first_line(error)}"
+        for writer in writers:
+            with writer:
+                writer.update(status="failed", error=problem, refused=True)
+        raise InputError(problem) from None
+    for writer, job in zip(writers, jobs, strict=True):
+        with writer:
+            writer.update(status="queued", job={"id": job.job_id, "submitted": time.time()})
+
+
+class _Task:
+    """What a job does, each time that it is started or requeued."""
+
+    worker: control.Worker | None = None
+
+    def __call__(self, path: str) -> None:
+        run = Run(Path(path))
+        # The submitter records the job, then lets go of the run.
+        for _ in range(600):
+            if run.manifest().get("job"):
+                break
+            time.sleep(0.1)
+        writer = RunWriter(run)
+        if writer.manifest["status"] == "finished" or writer.stop_requested():
+            return writer.close()
+        # On the class, since submitit pickles the instance when it requeues.
+        _Task.worker = control.launch(writer)
+        _Task.worker.wait()
+        return None
+
+    def checkpoint(self, path: str) -> Any:
+        """submitit calls this from its signal handler when the job is pre-empted or out of time."""
+        from submitit.helpers import DelayedSubmission
+
+        if self.worker:
+            # Not Popen.wait, whose lock the interrupted call holds.
+            with suppress(ProcessLookupError, ChildProcessError):
+                os.kill(self.worker.pid, signal.SIGTERM)
+                os.waitpid(self.worker.pid, 0)
+        return DelayedSubmission(_Task(), path)

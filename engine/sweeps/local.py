@@ -1,0 +1,87 @@
+"""Runs a sweep's members on this machine, from a process that outlives the terminal."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from engine.cores import cores
+from engine.runs import control, liveness
+from engine.runs.folder import Run
+from engine.runs.writer import RunWriter
+
+Slot = dict[str, str]
+"""The environment that confines a worker to its share of the machine."""
+
+CORES_PER_JOB = 4
+"""By default. The small networks gain little from more."""
+
+
+def slots(jobs: int | None, *, use_gpus: bool) -> list[Slot]:
+    """At most one job per GPU, or without any, per core."""
+    gpus = _gpus() if use_gpus else []
+    count = min(jobs or len(gpus) or max(cores() // CORES_PER_JOB, 1), len(gpus) or cores())
+    threads = dict.fromkeys(
+        ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
+        str(max(cores() // count, 1)),
+    )
+    return [threads | ({"CUDA_VISIBLE_DEVICES": gpus[n]} if gpus else {}) for n in range(count)]
+
+
+def _gpus() -> list[str]:
+    """Without importing torch."""
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [name for name in visible.split(",") if name not in ("", "-1")]
+    with suppress(OSError, subprocess.SubprocessError):
+        command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+        return subprocess.check_output(command, text=True, timeout=20).split()
+    return []
+
+
+def start(writers: list[RunWriter], free: list[Slot]) -> None:
+    """The new process inherits the members' locks, so that if it dies they show as interrupted."""
+    for writer in writers:
+        writer.update(status="queued")
+    members = {str(writer.run.path): writer.lock for writer in writers}
+    process = subprocess.Popen(
+        control.module_command("engine.sweeps.local"),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        pass_fds=list(members.values()),
+        start_new_session=True,
+    )
+    assert process.stdin
+    with process.stdin:
+        process.stdin.write(json.dumps([members, free]).encode())
+    for writer in writers:
+        writer.close()
+
+
+def _schedule(waiting: list[RunWriter], free: list[Slot]) -> None:
+    busy: list[tuple[control.Worker, Slot]] = []
+    beaten = 0.0
+    while waiting:
+        for writer in [writer for writer in waiting if writer.stop_requested()]:
+            waiting.remove(writer)
+            with writer:
+                writer.update(status="stopped")
+        if time.monotonic() - beaten > liveness.HEARTBEAT_PERIOD:
+            beaten = time.monotonic()
+            for writer in waiting:
+                liveness.beat(writer.run.path)
+        for worker, slot in [job for job in busy if job[0].poll() is not None]:
+            busy.remove((worker, slot))
+            free.append(slot)
+        while waiting and free:
+            slot = free.pop()
+            busy.append((control.launch(waiting.pop(0), slot), slot))
+        time.sleep(0.1)
+
+
+if __name__ == "__main__":
+    locks, given = json.load(sys.stdin)
+    _schedule([RunWriter(Run(Path(path)), lock) for path, lock in locks.items()], given)

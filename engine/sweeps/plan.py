@@ -1,0 +1,135 @@
+"""A sweep file, expanded into one request per member."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from engine.config.request import read_toml, resolve, spelled
+from engine.errors import InputError, unknown
+from engine.limits import check_size
+from engine.reporting.formats import FLAT_FIGURES
+from engine.runs import catalog, control
+from engine.runs.folder import ACTIVE, Run
+from engine.runs.writer import RunWriter
+from engine.types import Json
+
+MAX_MEMBERS = 400
+"""Each waiting member holds two open files, and 1,024 is a common limit."""
+
+
+@dataclass(frozen=True)
+class Member:
+    run: Run
+    setting: str
+    """Its values in the grid, but for the seed."""
+    request: Json
+
+
+@dataclass(frozen=True)
+class Sweep:
+    name: str
+    members: list[Member]
+    methods: list[str]
+    """Rows of a report, such as 'crt + temperature'; 'pick' is validation's."""
+    figures: list[str]
+
+
+def locate(given: str) -> Path:
+    """A file, or the name of a sweep that comes with ltui."""
+    shipped = {
+        f.name.removesuffix(".toml"): Path(str(f))
+        for f in files("engine").joinpath("presets/sweeps").iterdir()
+    }
+    if Path(given).is_file():
+        return Path(given)
+    if given not in shipped:
+        raise unknown("sweep file or name", given, sorted(shipped))
+    return shipped[given]
+
+
+def read(path: Path, flags: Mapping[str, Any], name: str | None = None) -> Sweep:
+    """Flags override the file; a flag for an option of the grid leaves that one value."""
+    content, name = read_toml(path), name or path.stem
+    grid, table = content.pop("grid", None), content.pop("table", {})
+    if (
+        not grid
+        or not isinstance(grid, dict)
+        or not all(isinstance(v, list) and v for v in grid.values())
+    ):
+        raise InputError(f"{path} needs a [grid] of lists, such as seed = [0, 1, 2]")
+    overrides = spelled(flags, Path.cwd())
+    grid = {
+        key: values for key, values in spelled(grid, path.parent).items() if key not in overrides
+    }
+    check_size(str(path), math.prod(map(len, grid.values())), "members", MAX_MEMBERS)
+    members = []
+    for values in product(*grid.values()):
+        # A table among a key's values sets several options at once.
+        point: Json = {}
+        for key, value in zip(grid, values, strict=True):
+            point |= value if isinstance(value, dict) else {key: value}
+        options = spelled(content | point, path.parent) | overrides
+        request = resolve(options.pop("preset", None), None, options)
+        words = {key: f"{key}={_short(value)}" for key, value in point.items()}
+        run = Run(catalog.home() / catalog.folder_name(",".join([name, *words.values()])))
+        members.append(
+            Member(run, " ".join(word for key, word in words.items() if key != "seed"), request)
+        )
+    if len({member.run for member in members}) < len(members):
+        raise InputError(f"{path} lists the same value twice in its grid")
+    return Sweep(name, members, *_table(table))
+
+
+def _short(value: object) -> str:
+    text = "-".join(map(str, value)) if isinstance(value, list) else str(value)
+    return re.sub(r"[^\w.+-]+", "-", text).strip("-")[-40:]
+
+
+def _table(table: object) -> tuple[list[str], list[str]]:
+    wanted = {
+        "methods": ["joint", "pick"],
+        "figures": ["balanced_accuracy", "many", "medium", "few", "ece"],
+    }
+    for key, names in table.items() if isinstance(table, dict) else [("table", None)]:
+        if key not in wanted:
+            raise unknown("key of [table]", key, wanted)
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise InputError(f"{key} in [table] must be a list of names")
+        wanted[key] = names
+    for figure in wanted["figures"]:
+        if figure not in FLAT_FIGURES and not figure.endswith(
+            ("_accuracy", "_ece", "_auroc", "_fpr95")
+        ):
+            raise unknown("figure", figure, [*FLAT_FIGURES, "rotate90_ece", "unknown_auroc"])
+    return wanted["methods"], wanted["figures"]
+
+
+def unfinished(sweep: Sweep) -> list[RunWriter]:
+    """Creates or reopens each member that is neither finished nor under way."""
+    for member in sweep.members:
+        if member.run.path.exists() and to_json(member.request) != member.run.manifest().get(
+            "request"
+        ):
+            raise InputError(
+                f"run '{member.run.name}' exists with other options; remove it, or give the sweep"
+                " another --name"
+            )
+    writers = []
+    for member in sweep.members:
+        if not member.run.path.exists():
+            writers.append(control.create(member.run.name, "trained", member.request))
+        elif member.run.state()["status"] not in (*ACTIVE, "finished"):
+            writers.append(control.reopen(member.run))
+    return writers
+
+
+def to_json(request: Json) -> Json:
+    """As a manifest gives it back."""
+    return {
+        key: list(value) if isinstance(value, tuple) else value for key, value in request.items()
+    }

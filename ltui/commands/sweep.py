@@ -1,0 +1,102 @@
+"""The sweep command."""
+
+import json
+import os
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from engine.errors import InputError
+from ltui.commands.cluster import Cpus, Gpus, Memory, Partition, Slurm, Time, resources
+from ltui.commands.common import Ascii, AsJson, Headless, has_terminal, with_run_options
+from ltui.commands.train import RUN_OPTIONS
+
+if TYPE_CHECKING:
+    from engine.sweeps.table import Standings
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: ltui sweep mnist-classifiers --data mnist.npz")
+@with_run_options(RUN_OPTIONS)
+def sweep(
+    file: Annotated[
+        str,
+        typer.Argument(metavar="FILE.toml", help="A sweep file, or the name of a shipped sweep."),
+    ],
+    name: Annotated[str | None, typer.Option(help="What the runs' names begin with.")] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=1, help="Runs at a time; by default one per GPU, or per four cores."),
+    ] = None,
+    headless: Headless = False,
+    as_json: AsJson = False,
+    ascii_only: Ascii = False,
+    slurm: Slurm = False,
+    partition: Partition = None,
+    gpus: Gpus = 0,
+    cpus: Cpus = None,
+    memory: Memory = None,
+    time_limit: Time = None,
+    **options: Any,
+) -> None:
+    """Run a grid of options and seeds, skipping what is finished, and print mean ± deviation."""
+    from engine.models.names import trust
+    from engine.runs import slurm as cluster
+    from engine.sweeps import local, plan
+    from engine.sweeps.table import Standings
+    from ltui.commands.follow import explore
+    from ltui.commands.printing import Printer
+
+    grid = plan.read(plan.locate(file), options, name)
+    on_cluster = resources(slurm, partition, gpus, cpus, memory, time_limit)
+    for member in grid.members:
+        trust(member.request.get("model"), os.getcwd())
+    writers = plan.unfinished(grid)
+    if writers and on_cluster:
+        cluster.submit(writers, on_cluster)
+    elif writers:
+        use_gpus = any(member.request.get("device") != "cpu" for member in grid.members)
+        local.start(writers, local.slots(jobs and min(jobs, len(writers)), use_gpus=use_gpus))
+    standings, status = Standings(grid), 0
+    if has_terminal() and not (headless or as_json):
+        explore(standings, ascii_only=ascii_only)
+    else:
+        status = _follow(standings)
+    standings.update()
+    if as_json:
+        print(
+            json.dumps(
+                {"sweep": grid.name, "rows": standings.records(), "problems": standings.problems}
+            )
+        )
+    else:
+        printer = Printer(ascii_only=ascii_only)
+        printer.sheets([standings.sheet()])
+        printer.notes(
+            [
+                *standings.problems,
+                *["It goes on in the background; the same command returns to it"]
+                * bool(standings.active),
+            ]
+        )
+    raise typer.Exit(status or int(bool(standings.problems)))
+
+
+def _follow(standings: "Standings") -> int:
+    from engine.runs import control
+    from ltui.commands.follow import interruptions
+    from ltui.commands.printing import say
+
+    told = ""
+    with interruptions() as interrupted:
+        while active := standings.update().active:
+            if standings.tally != told:
+                say(told := standings.tally)
+            for run in active if interrupted else ():
+                with suppress(InputError):
+                    control.request_stop(run)
+            time.sleep(0.3)
+    return 130 if interrupted else 0

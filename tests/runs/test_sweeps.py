@@ -1,0 +1,83 @@
+import json
+from pathlib import Path
+from statistics import mean, stdev
+
+import pytest
+
+from engine.errors import InputError
+from engine.reporting.saved import run_report
+from engine.runs import catalog
+from engine.sweeps import local, plan
+from engine.sweeps.table import Standings
+from tests.helpers import ltui
+from tests.screen.driving import opened, text
+
+SWEEP = """
+epochs = 2
+[grid]
+cut = [{ imbalance = 10 }, { imbalance = 9999 }]
+seed = [0, 1]
+[table]
+methods = ["crt + temperature"]
+"""
+
+
+async def test_a_sweep_goes_past_failures_and_skips_what_is_finished():
+    Path("s.toml").write_text(SWEEP)
+    results = json.loads(ltui("sweep", "s.toml", "--json", status=1).stdout)
+    runs = [catalog.find(f"s,imbalance=10,seed={seed}") for seed in (0, 1)]
+    values = [run_report(run)["rows"][5]["ece"] for run in runs]
+    assert results["rows"][0]["ece"] == pytest.approx({"mean": mean(values), "std": stdev(values)})
+    assert stdev(values) > 0
+    assert (results["rows"][1]["n"], len(results["problems"])) == (0, 2)
+
+    sweep = plan.read(Path("s.toml"), {})
+    async with opened(Standings(sweep)) as pilot:
+        assert f"{100 * mean(values):.2f} ± " in text(pilot)
+    writers = plan.unfinished(sweep)
+    assert [writer.run.name for writer in writers] == [
+        "s,imbalance=9999,seed=0",
+        "s,imbalance=9999,seed=1",
+    ]
+    for writer in writers:
+        writer.close()
+    assert "exists with other options" in ltui("sweep", "s.toml", "--epochs", 3, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "members"),
+    [("mnist-samplers", 36), ("mnist-classifiers", 6), ("uncertainty-study", 4), ("model-size", 6)],
+)
+def test_the_shipped_sweeps_are_valid(name, members):
+    assert len(plan.read(plan.locate(name), {}).members) == members
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("epochs = 2", r"needs a \[grid\]"),
+        ("[grid]\nsed = [1]", "did you mean 'seed'"),
+        ("[grid]\nseed = [1, 1]", "twice"),
+    ],
+)
+def test_a_bad_sweep_is_refused_before_any_run(content, message):
+    Path("s.toml").write_text(content)
+    with pytest.raises(InputError, match=message):
+        plan.read(Path("s.toml"), {})
+
+
+@pytest.mark.parametrize(
+    ("gpus", "jobs", "expected"),
+    [
+        ("", None, [("4", None)] * 2),
+        ("", 99, [("1", None)] * 8),
+        ("3,5", 99, [("4", "3"), ("4", "5")]),
+    ],
+)
+def test_cores_and_gpus_are_never_oversubscribed(monkeypatch, gpus, jobs, expected):
+    monkeypatch.setattr(local, "cores", lambda: 8)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpus)
+    slots = local.slots(jobs, use_gpus=True)
+    assert [
+        (slot["OMP_NUM_THREADS"], slot.get("CUDA_VISIBLE_DEVICES")) for slot in slots
+    ] == expected
