@@ -21,7 +21,7 @@ PARTS = {
 
 
 def steps(terminal, count, quiet):
-    """Per key: milliseconds until each part of the screen is redrawn, and the bytes that it took."""
+    """Per key: milliseconds until each part of the screen is redrawn, and the bytes."""
     records = []
     for step in range(count):
         before = PARTS["reliability"](terminal.text.splitlines())

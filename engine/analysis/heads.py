@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from engine.types import Floats, Ints, Progress, silent
 
 BATCH = 1024
 SEARCH_STEPS = 120
+MARGINS = (0, 2, 4, 8)
 
 
 @dataclass(frozen=True)
@@ -59,17 +61,42 @@ class Problem:
         """Enough for six passes over large data."""
         return max(3 * SEARCH_STEPS, 6 * len(self.labels) // BATCH)
 
-    def choose(self, fit: Callable[[float, int], Head], strengths: Sequence[float]) -> float:
-        """The strength whose short fit does best on validation; the middle one without any."""
+    def error(self, z: Floats, rows: Ints, margin: float) -> Floats:
+        """The mean cross-entropy's gradient in the logits of `rows`, which it overwrites."""
+        true = np.arange(len(z)), self.labels[rows]
+        z[true] -= margin * self._rarity[true[1]]
+        # Subnormal probabilities would slow the next matrix product many times over.
+        np.maximum(z, z.max(axis=1, keepdims=True) - 40, out=z)
+        error = softmax(z)
+        error[true] -= 1
+        error /= len(z)
+        return error
+
+    @cached_property
+    def _rarity(self) -> Floats:
+        counts = np.maximum(np.bincount(self.labels), 1)
+        rarity: Floats = (counts / counts.min()) ** -0.25
+        return rarity
+
+    def regularisation(
+        self, fit: Callable[[float, float, int], Head], strengths: Sequence[float]
+    ) -> tuple[float, float]:
+        """The L2 strength, then the margin, whose short fit does best on validation.
+
+        The margin is wider for rarer classes (Cao et al., 2019), whose few training features lie
+        closer to their class than new ones will. Without validation, the first of each.
+        """
         if self.validation is None:
-            return strengths[len(strengths) // 2]
+            return strengths[0], MARGINS[0]
         features, labels = self.validation
 
-        def score(strength: float) -> float:
-            predicted = fit(strength, SEARCH_STEPS).scores(features).argmax(axis=1)
+        @cache
+        def score(strength: float, margin: float) -> float:
+            predicted = fit(strength, margin, SEARCH_STEPS).scores(features).argmax(axis=1)
             return Accuracy.of(predicted, labels, self.classes).balanced
 
-        return max(strengths, key=score)
+        strength = max(strengths, key=lambda strength: score(strength, MARGINS[0]))
+        return strength, max(MARGINS, key=lambda margin: score(strength, margin))
 
 
 def nearest_class_mean(problem: Problem) -> Head:
@@ -87,24 +114,24 @@ def nearest_class_mean(problem: Problem) -> Head:
 
 
 def retrain(problem: Problem) -> Head:
-    """cRT: L2-regularised softmax regression with classes balanced."""
+    """cRT: regularised softmax regression with classes balanced."""
     sample = problem.features[next(problem.balanced_batches(1, "Fitting crt"))].astype(np.float32)
     centre = sample.mean(axis=0)
     # Features of unit length on average: one step size and one grid then suit every backbone.
     unit = np.float32(1 / (np.sqrt(((sample - centre) ** 2).sum(axis=1).mean()) or 1))
 
-    def fit(strength: float, steps: int) -> Head:
+    def fit(strength: float, margin: float, steps: int) -> Head:
         weight = np.zeros((problem.classes, len(centre)), np.float32)
         bias = np.zeros(problem.classes, np.float32)
         optimiser = _Adam([weight, bias], [3 / np.sqrt(len(centre)), 0.05], steps)
         for rows in problem.balanced_batches(steps, "Fitting crt"):
             x = (problem.features[rows].astype(np.float32, copy=False) - centre) * unit
-            error = _error(x @ weight.T + bias, problem.labels[rows])
+            error = problem.error(x @ weight.T + bias, rows, margin)
             decay = np.float32(strength / problem.classes)
             optimiser.step([error.T @ x + decay * weight, error.sum(axis=0)])
         return Head(weight * unit, bias - weight @ centre * unit)
 
-    return fit(problem.choose(fit, (3, 0.3, 0.03, 0.003, 0.0003)), problem.steps)
+    return fit(*problem.regularisation(fit, (0.03, 0.003, 0.0003, 0.3, 3)), problem.steps)
 
 
 def learn_scales(problem: Problem) -> Floats:
@@ -113,22 +140,21 @@ def learn_scales(problem: Problem) -> Floats:
     assert joint is not None
     logits = joint.scores(problem.features).astype(np.float32, copy=False)
 
-    def scales(strength: float, steps: int) -> Floats:
+    def scales(strength: float, margin: float, steps: int) -> Floats:
         log_scale = np.zeros(problem.classes, np.float32)
         optimiser = _Adam([log_scale], [0.03], steps)
         for rows in problem.balanced_batches(steps, "Fitting lws"):
             z = logits[rows] * np.exp(log_scale)
-            slope = np.einsum("ij,ij->j", _error(z.copy(), problem.labels[rows]), z)
+            slope = np.einsum("ij,ij->j", problem.error(z.copy(), rows, margin), z)
             optimiser.step([slope + np.float32(strength / problem.classes) * log_scale])
         return np.exp(log_scale)
 
-    def fit(strength: float, steps: int) -> Head:
-        scale = scales(strength, steps)
-        return Head(
-            joint.weight * scale[:, None], None if joint.bias is None else joint.bias * scale
-        )
+    def fit(strength: float, margin: float, steps: int) -> Head:
+        scale = scales(strength, margin, steps)
+        bias = None if joint.bias is None else joint.bias * scale
+        return Head(joint.weight * scale[:, None], bias)
 
-    return scales(problem.choose(fit, (3, 0.3, 0.03, 0)), problem.steps)
+    return scales(*problem.regularisation(fit, (0.03, 0, 1)), problem.steps)
 
 
 class _Adam:
@@ -149,16 +175,6 @@ class _Adam:
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient * gradient - square)
             parameter -= rate * decay * unbias * mean / (np.sqrt(square) + 1e-12)
-
-
-def _error(z: Floats, labels: Ints) -> Floats:
-    """The mean cross-entropy's gradient in the logits, which it overwrites."""
-    # Subnormal probabilities would slow the next matrix product many times over.
-    np.maximum(z, z.max(axis=1, keepdims=True) - 40, out=z)
-    error = softmax(z)
-    error[np.arange(len(z)), labels] -= 1
-    error /= len(z)
-    return error
 
 
 def _directions(features: Floats, centre: Floats) -> Floats:

@@ -89,7 +89,11 @@ class Config:
     mixup: float = option(0.0, TRAINING, "Mixup's α; 0 is off.", ge=0)
     translate: int = option(0, TRAINING, "Random crops: the largest offset, in pixels.", ge=0)
     shrink: float = option(
-        0.0, TRAINING, "Share of the epochs, from the first, at three-quarter size.", ge=0, lt=1
+        0.0,
+        TRAINING,
+        "Share of the epochs, from the first, on slightly smaller images.",
+        ge=0,
+        lt=1,
     )
     flip: bool = option(False, TRAINING, "Mirror training images at random.")
     flip_average: bool = option(False, TRAINING, "Predict from an image and its mirror image.")

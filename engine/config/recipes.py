@@ -46,6 +46,8 @@ def recipe(request: Json, *, pretrained: bool, side: int, colour: bool, images: 
         defaults |= {"optimizer": "sgd", "weight_decay": 2e-4, "schedule": "cosine", "epochs": 200}
         defaults |= {"translate": side // 8, "warmup_epochs": request.get("epochs", 200) / 40}
     optimizer = (defaults | request)["optimizer"]
+    if optimizer == "muon":
+        defaults["weight_decay"] = 5e-4
     if optimizer != defaults["optimizer"] or "lr" not in defaults:
         defaults["lr"] = LEARNING_RATES[optimizer]
     return defaults | request

@@ -38,7 +38,10 @@ def fastnet(config: Config, geometry: Geometry) -> tuple[list[nn.Module], int]:
     layers: list[nn.Module] = [stem, nn.GELU()]
     width, side = stem.out_channels, min(geometry.height, geometry.width) // config.stride - 1
     for block, out in enumerate(config.widths, 1):
-        layers.append(_convolution(width, out))
+        # On large maps, no padding saves a fifth of the work, and pooling then drops no edge.
+        padding = int(side < 14)
+        layers.append(_convolution(width, out, padding))
+        side -= 2 * (1 - padding)
         # Pooling before BatchNorm and GELU leaves them a quarter of the work.
         if side >= 6:
             layers.append(nn.MaxPool2d(2))
@@ -49,9 +52,9 @@ def fastnet(config: Config, geometry: Geometry) -> tuple[list[nn.Module], int]:
     return [*layers, GlobalAverage(), *dropout(config.dropout)], width
 
 
-def _convolution(channels: int, out: int) -> nn.Conv2d:
+def _convolution(channels: int, out: int, padding: int = 1) -> nn.Conv2d:
     """It starts by passing its input through, so that a deep stack trains like a shallow one."""
-    layer = nn.Conv2d(channels, out, 3, padding=1, bias=False)
+    layer = nn.Conv2d(channels, out, 3, padding=padding, bias=False)
     nn.init.dirac_(layer.weight[:channels])
     return layer
 

@@ -18,6 +18,10 @@ RESIDENT_BYTES = 512 * 2**20
 """Training images up to this size live in one tensor on the device; more are read as needed."""
 
 
+SHRUNK = 13 / 16
+"""26 of 32 pixels: two thirds of the work, and fastnet's last map keeps its size."""
+
+
 @dataclass(frozen=True)
 class Batch:
     inputs: Tensor
@@ -77,7 +81,9 @@ class Batches:
                 else to_float(crop_and_mirror(images, rows, moves, mirrored))
             )
             if inputs.ndim == 4 and epoch + 1 <= config.shrink * config.epochs:
-                inputs = torch.nn.functional.interpolate(inputs, scale_factor=0.75, mode="bilinear")
+                inputs = torch.nn.functional.interpolate(
+                    inputs, scale_factor=SHRUNK, mode="bilinear"
+                )
             mix = float(mixes[step])
             if mix < 1:
                 inputs = inputs.roll(1, 0).lerp_(inputs, mix)

@@ -75,9 +75,7 @@ class Optimizer:
             biases = [name for name in names if name not in head and name not in filters]
             for group, rate in ((head, HEAD_RATE), (biases, BIAS_RATE)):
                 # Decoupled, so that each step shrinks both groups by the same share.
-                self._sgd(
-                    group, lr * rate, 0.85, (config.weight_decay or 3e-3) / rate, nesterov=True
-                )
+                self._sgd(group, lr * rate, 0.85, config.weight_decay / rate, nesterov=True)
             for name in filters:
                 _muon(self.parameters[name], self.state[f"momentum.{name}"], lr)
         for parameter in self.parameters.values():

@@ -75,7 +75,9 @@ def class_bars(
         grid.put(x, y, now, group or "many")
         # What was gained is the bar's bright end; what was lost is its shadow.
         grid.put(x + len(was), y, now[len(was) :], "good")
-        grid.put(x + len(now), y, "░" * (len(was) - len(now)), "bad")
+        if len(was) > len(now):
+            grid.put(x + len(now) - 1, y, now[-1:], f"{group or 'many'} on bad tint")
+            grid.put(x + len(now), y, "░" * (len(was) - len(now)), "bad")
         grid.put_right(width - 6, y, f"{100 * accuracy:.1f}")
         text, role = signed(float(figures.change[index]))
         grid.put_right(width, y, text.replace("100.0", "100"), role)

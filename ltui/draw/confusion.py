@@ -36,20 +36,31 @@ def confusion_matrix(
         y = 1 + row * tall
         if size == count:
             name = names[order[row]]
-            grid.put(0, y, pad(name, gutter - 1), "key" if row == mark[0] else "muted")
+            grid.put(
+                0, y + (tall - 1) // 2, pad(name, gutter - 1), "key" if row == mark[0] else "muted"
+            )
             grid.put_right(
                 gutter + (row + 1) * wide,
                 0,
-                clip(name, wide - 1) if wide > 3 else name[: wide - 1],
+                clip(name, wide - 1).center(wide) if wide > 4 else name[: wide - 1],
                 "key" if row == mark[1] else "muted",
             )
         for column, share in enumerate(shares[row].tolist()):
             level = int(np.searchsorted(LEVELS, share))
             role = "many" if row == column else ("faint", "muted", "few", "bad", "bad")[level]
-            text = SHADES[level] * wide
+            lines = [SHADES[level] * wide] * tall
             if size == count and wide >= 3:
-                text = f"{max(round(100 * share), 1) if share else '·':>{wide}}"
-            grid.put(gutter + column * wide, y, text, "cursor" if (row, column) == mark else role)
+                figure = f"{max(round(100 * share), 1) if share else '·'}"
+                lines = [" " * wide] * tall
+                lines[(tall - 1) // 2] = figure.center(wide) if wide > 4 else figure.rjust(wide)
+                role = f"{role} on {role} tint" if level > 1 else role
+            for down, text in enumerate(lines):
+                grid.put(
+                    gutter + column * wide,
+                    y + down,
+                    text,
+                    "cursor" if (row, column) == mark else role,
+                )
     if size < count:
         for x, y, text in (
             (0, 1, "head"),

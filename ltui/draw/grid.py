@@ -1,6 +1,6 @@
 """A rectangle of cells, each with a character and a role that a theme turns into a colour."""
 
-from itertools import groupby
+from itertools import groupby, pairwise
 from textwrap import wrap
 
 from rich.cells import cell_len, set_cell_size
@@ -83,6 +83,11 @@ class Grid:
         if self.width > 3:
             outer.put(1, 0, f" {clip(title, self.width - 2)} ", "title")
         spans = list(footer or [])
+        # Colour alone sets legends apart; neighbours of one colour need a dot.
+        spans[1:] = [
+            (f"· {text}" if role == before else text, role)
+            for (_, before), (text, role) in pairwise(spans)
+        ]
         while (
             spans
             and (needed := sum(cell_len(printable(text)) + 1 for text, _ in spans) + 1) > self.width

@@ -41,6 +41,11 @@ def reliability_diagram(diagram: Json, width: int, height: int) -> Grid:
         sure = interval[1] - interval[0] < 0.5
         taken = marks.column(plot, x, size, accuracy, "many" if sure else "faint")
         level = round(confidence * plot.height)
+        if sure and level > taken:
+            y = plot.height - taken
+            plot.put(
+                x, y, plot.characters[y][x] * size if x < plot.width else "", "many on bad tint"
+            )
         for up in range(taken, level):
             plot.put(x, plot.height - 1 - up, "░" * size, "bad" if sure else "faint")
         for up in (
@@ -73,7 +78,12 @@ def _diagonal(plot: Grid) -> None:
     for y, row in enumerate(line.characters):
         for x, dots in enumerate(row):
             if dots != " " and (under := plot.characters[y][x]) in " █":
-                plot.put(x, y, dots, "muted" if under == " " else f"back on {plot.roles[y][x]}")
+                plot.put(
+                    x,
+                    y,
+                    dots,
+                    "muted" if under == " " else f"back on {plot.roles[y][x].partition(' on ')[0]}",
+                )
 
 
 def histogram(counts: Sequence[int], width: int, height: int, role: str = "many") -> Grid:

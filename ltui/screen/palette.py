@@ -35,7 +35,9 @@ class Palette(dict[str, Style]):
     def __init__(self, theme: Theme, *, colour: bool) -> None:
         super().__init__()
         self.colour = colour
-        self._colours = ANSI | {"back": "default"}
+        self._colours = ANSI | dict.fromkeys(
+            ["back", *(f"{role} tint" for role in SERIES)], "default"
+        )
         if not theme.ansi:
             made = theme.to_color_system().generate()
             named = {
@@ -51,6 +53,10 @@ class Palette(dict[str, Style]):
             colours = {role: Color.parse(made[name]) for role, name in named.items()}
             for role, share in (("muted", 0.62), ("faint", 0.38), ("frame", 0.3)):
                 colours[role] = colours["back"].blend(colours["text"], share)
+            # As dark as the shade ░ of that colour, for the backgrounds of cells beside it.
+            colours |= {
+                f"{role} tint": colours["back"].blend(colours[role], 0.25) for role in SERIES
+            }
             self._colours = {role: colour.hex6 for role, colour in colours.items()}
 
     def __missing__(self, role: str) -> Style:

@@ -187,7 +187,7 @@ class Explore(Tab):
         footer: list[Span] = (
             [("pending", "few")] if self._pending() else [(diagram.verdict, "muted")]
         )
-        footer += [(f"· floor {diagram.noise_floor:.1%}", "muted")] * (not self._pending())
+        footer += [(f"floor {diagram.noise_floor:.1%}", "muted")] * (not self._pending())
         return (
             f"Reliability · ECE {diagram.ece:.2%}",
             reliability_diagram(diagram_record(diagram), width, height),

@@ -56,11 +56,15 @@ class Mistakes(Tab):
         yield self.slider
 
     def on_resize(self, event: events.Resize) -> None:
-        self.preview.display = event.size.height >= 32
         self.preview.styles.height = 19 if event.size.height >= 50 else 11
+        self.sync()
 
     def sync(self) -> None:
         session = self.session
+        arrays = session.view.outputs.arrays if session.view else {}
+        self.preview.display = self.size.height >= 32 and any(
+            key.endswith(("/images", "/paths")) for key in arrays
+        )
         inputs = session.figures or session.absence(), self.kind, self.cursor.index
         self.matrix.redraw(*inputs)
         self.list.redraw(*inputs, self.kind == 2 and session.confidence)
