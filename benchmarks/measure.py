@@ -2,13 +2,12 @@
 
 import json
 import subprocess
+import sys
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from benchmarks.terminal import LTUI
 
@@ -52,18 +51,21 @@ def best_of(repeats, work):
 
 def command(*arguments):
     """Seconds, and the peak resident MB of the largest process, of an ltui command."""
-    start, peak = time.perf_counter(), 0
-    with psutil.Popen(
-        [LTUI, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    ) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error, OSError, IndexError):
-                peak = max(peak, *(peak_megabytes(p.pid) for p in [process, *process.children()]))
-            with suppress(psutil.TimeoutExpired):
-                process.wait(0.05)
-        errors = process.stderr.read().decode()
-    assert "ltui:" not in errors, errors
-    return time.perf_counter() - start, peak
+    # A child inherits its parent's peak, so the command starts from a small process.
+    script = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script, LTUI, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    seconds, kilobytes = map(float, done.stdout.split())
+    return seconds, kilobytes / 1e3
 
 
 def peak_megabytes(pid):

@@ -63,7 +63,8 @@ def prepare(reporter: Reporter) -> Job:
     reporter.progress("Loading the model", 0, 1)
     torch.manual_seed(config.seed)
     model = None
-    if training and "model" not in request and source.paths and min(native.shape[:2]) > SMALL_IMAGE:
+    photographs = source.pixels is None and min(native.shape[:2]) > SMALL_IMAGE
+    if training and photographs and not request.keys() & {"model", "widths", "stride"}:
         try:
             model = factory.build(replace(config, model=PHOTO_BACKBONE), native, source.classes)
             request["model"] = PHOTO_BACKBONE

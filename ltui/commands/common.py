@@ -41,7 +41,7 @@ Binning = Annotated[
     str, typer.Option(metavar="width|mass", help="Bins of equal width, or of equal mass.")
 ]
 Mix = Annotated[
-    str,
+    str | None,
     typer.Option(
         metavar="split|balanced",
         help="Fit and score calibration on the split's own class mix, or with classes balanced.",

@@ -85,7 +85,7 @@ def follow(
             if interrupted:
                 with suppress(InputError):
                     control.request_stop(run)
-            time.sleep(0.05 if worker else 1)
+            time.sleep(1 if not worker else 0.2 if history.ready else 0.05)
     lines.clear()
     state = run.state()
     status, refused = state["status"], state.get("refused") and not history.ready

@@ -58,7 +58,7 @@ def report(
     tau: Annotated[float | None, typer.Option(help="Fix the τ of tau-norm.")] = None,
     bins: Bins = BINS,
     binning: Binning = "width",
-    mix: Mix = "split",
+    mix: Mix = None,
     target_accuracy: Annotated[
         float, typer.Option(help="The accuracy that the confidence threshold aims at.")
     ] = TARGET_ACCURACY,
@@ -83,9 +83,9 @@ def report(
     render = lookup("format", kind, {**FORMATS, **({} if output else {"text": None})})
     if output:
         check_free(output, overwrite=force)
-    results = run_report(
-        catalog.find(run), split, tau, Scoring(bins, binning, mix, target_accuracy)
-    )
+    found = catalog.find(run)
+    scoring = Scoring(bins, binning, mix or (found.choice() or Scoring).mix, target_accuracy)
+    results = run_report(found, split, tau, scoring)
     if render and output:
         # The mark tells Excel that the text is UTF-8.
         write_output(
@@ -111,7 +111,7 @@ def compare(
     as_json: AsJson = False,
     bins: Bins = BINS,
     binning: Binning = "width",
-    mix: Mix = "split",
+    mix: Mix = None,
     ascii_only: Ascii = False,
 ) -> None:
     """Show runs side by side: results, what differs, and their reliability."""
@@ -121,7 +121,9 @@ def compare(
     from ltui.commands.printing import Printer
     from ltui.draw.reports import comparison_plots
 
-    records = comparing.compare([catalog.find(run) for run in runs], Scoring(bins, binning, mix))
+    records = comparing.compare(
+        [catalog.find(run) for run in runs], Scoring(bins, binning, mix or Scoring.mix)
+    )
     if as_json:
         print(json.dumps({"runs": records}))
         return

@@ -9,7 +9,7 @@ import typer
 
 from engine.errors import InputError, lookup
 from engine.types import Json
-from ltui.commands.common import AsJson, Force, RunName, TrustedModel
+from ltui.commands.common import AsJson, Force, Mix, RunName, TrustedModel
 
 if TYPE_CHECKING:
     from engine.analysis.outputs import Outputs
@@ -31,14 +31,6 @@ Inference = Annotated[
 ]
 Tau = Annotated[
     float | None, typer.Option(help="τ of tau-norm or logit-adjust.", rich_help_panel=METHOD)
-]
-ChosenMix = Annotated[
-    str | None,
-    typer.Option(
-        help="Calibrate for the class mix of the split, or for balanced classes.",
-        metavar="split|balanced",
-        rich_help_panel=METHOD,
-    ),
 ]
 Target = Annotated[
     float | None,
@@ -91,7 +83,7 @@ def export(
     inference: Inference = None,
     tau: Tau = None,
     target_accuracy: Target = None,
-    mix: ChosenMix = None,
+    mix: Mix = None,
     model: TrustedModel = None,
     force: Force = False,
     choice: Annotated[str | None, typer.Option(hidden=True, help="The screen's, as JSON.")] = None,
@@ -128,7 +120,7 @@ def predict(
     inference: Inference = None,
     tau: Tau = None,
     target_accuracy: Target = None,
-    mix: ChosenMix = None,
+    mix: Mix = None,
     model: TrustedModel = None,
 ) -> None:
     """Give each image's class and calibrated confidence."""

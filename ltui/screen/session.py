@@ -25,7 +25,7 @@ from engine.runs.folder import ACTIVE, Choice, Run
 from engine.types import Ints, Json
 from ltui.screen.lanes import Delivery, Lane
 
-QUICK = 2_000_000
+QUICK = {"none": 1_000_000, "temperature": 100_000}
 """With up to this many scores, accuracy waits for confidence, and both come in one frame."""
 
 
@@ -51,9 +51,7 @@ class View:
             * len(outputs.classes)
             * len(outputs.members[self.method.inference])
         )
-        return not outputs.scored or (
-            size <= QUICK and self.method.calibrator in ("none", "temperature")
-        )
+        return not outputs.scored or size <= QUICK.get(self.method.calibrator, 0)
 
 
 @dataclass(frozen=True, eq=False)

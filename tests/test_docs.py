@@ -1,0 +1,75 @@
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import torch
+from torch import nn
+
+from benchmarks.terminal import LTUI
+from engine.reporting.saved import run_report
+from engine.runs import catalog
+from engine.sweeps import plan
+from tests.helpers import ltui, row
+
+ROOT = Path(__file__).parent.parent
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def test_the_first_run_works_as_typed():
+    path = f"{Path(LTUI).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(
+        ["sh", "-ec", blocks("first-run.md", "sh")[0]],
+        check=True,
+        env={**os.environ, "PATH": path},
+        capture_output=True,
+    )
+    assert {"first.html", "first.pt2"} <= {file.name for file in Path().iterdir()}
+
+
+def test_the_lines_that_save_a_pytorch_models_outputs():
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Flatten(), nn.Linear(12, 6), nn.ReLU())
+    model.fc = nn.Linear(6, 3)
+    images, labels = torch.rand(60, 3, 2, 2), torch.arange(60) % 3
+    loader = list(zip(images.split(16), labels.split(16), strict=True))
+    exec(
+        blocks("importing.md", "python")[0],
+        {"model": model, **{f"{split}_loader": loader for split in ("train", "val", "test")}},
+    )
+    ltui("import", "outputs.npz")
+    results = run_report(catalog.find("outputs"))
+    assert row(results)["nll"] == pytest.approx(
+        nn.functional.cross_entropy(model(images), labels).item()
+    )
+    assert len(results["rows"]) == 24
+
+
+def test_the_api_example_and_loading_its_model():
+    loading, example = blocks("export.md", "python")
+    made, loaded = {}, {}
+    exec(example, made)
+    exec(loading, loaded)
+    assert loaded["model"](torch.tensor(made["logits"][1]).float()).numpy() == pytest.approx(
+        made["probabilities"]
+    )
+    assert run_report(catalog.find("from-python"))["rows"][0]["ece"] == made["rows"][0]["ece"]
+
+
+def test_the_example_sweep_is_valid():
+    Path("s.toml").write_text(blocks("sweeps.md", "toml")[0])
+    assert len(plan.read(Path("s.toml"), {}).members) == 12
+
+
+def test_every_link_leads_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for target, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)
+            assert (
+                not anchor
+                or f"# {anchor}\n".replace("-", " ") in (page.parent / target).read_text().lower()
+            )
