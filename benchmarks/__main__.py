@@ -19,6 +19,7 @@ PARTS = {
     "runs": runs.bookkeeping,
     "images": runs.many_images,
     "presets": models.presets,
+    "uncertainty": models.uncertainty,
     "training": models.training,
     "pretrained": models.pretrained,
 }

@@ -11,6 +11,7 @@ from benchmarks.measure import command
 from engine.data.decode import Geometry, decode
 from engine.data.sources import open_source
 from engine.reporting.saved import main_row, run_report
+from engine.reporting.sheets import confidence_label, confidence_methods
 from engine.runs import catalog
 
 
@@ -26,6 +27,10 @@ def presets(settings):
             )
             reports.append(run_report(catalog.find(f"{preset}{seed}")))
         yield f"`{preset}`, seconds per seed", ", ".join(f"{value:.1f}" for value in seconds)
+        overhead = max(
+            _events(f"{preset}{n}", "epoch")[-1]["overhead"] for n in range(len(seconds))
+        )
+        yield "Validation, snapshots and checkpoints, of training time", f"{overhead:.1%}"
         columns = {
             row["classifier"]: [r["rows"][n] for r in reports]
             for n, row in enumerate(reports[0]["rows"])
@@ -36,6 +41,29 @@ def presets(settings):
                 100 * mean(row[key] for row in rows) for key in ("balanced_accuracy", "few", "ece")
             )
             yield f"{name}: balanced; few; ECE with T", f"{balanced:.2f}; {few:.1f}; {ece:.2f}"
+
+
+def uncertainty(settings):
+    flags = [
+        "--preset",
+        "cifar10-uncertainty",
+        "--data",
+        settings.source("cifar10"),
+        *["--epochs", 1] * settings.quick,
+    ]
+    yield "`cifar10-uncertainty`", f"{command('run', *flags, '--name', 'a')[0] / 60:.1f} minutes"
+    for row in confidence_methods(run_report(catalog.find("a"))):
+        figures = (
+            row["train_accuracy"],
+            row["accuracy"],
+            row["ece"],
+            row["shifts"]["rotate90"]["ece"],
+            row["shifts"]["unknown"]["auroc"],
+        )
+        yield (
+            f"{confidence_label(row)}: train; test; ECE; ECE rotated; unknown AUROC",
+            "; ".join(f"{value:.4f}" for value in figures),
+        )
 
 
 def _events(name, kind):

@@ -30,6 +30,9 @@ CHECKPOINT_PERIOD = 5.0
 """Seconds at least, and at least fifty times what the last one took."""
 
 
+OVERHEAD = 0.07
+
+
 class DivergedError(Exception):
     """The loss is no longer a number."""
 
@@ -53,6 +56,7 @@ class Training:
     validation_labels: Ints
     groups: Groups
     step: int = 0
+    _aside: float = 0.0
     _unlogged: list[Tensor] = field(default_factory=list)
 
     def run(self) -> None:
@@ -77,7 +81,9 @@ class Training:
             self._log_steps()
             began, marks[0] = time.monotonic(), self.step
             save_tensors(path, state)
-            return time.monotonic() + max(CHECKPOINT_PERIOD, 50 * (time.monotonic() - began))
+            seconds = time.monotonic() - began
+            self._aside += seconds
+            return time.monotonic() + max(CHECKPOINT_PERIOD, 50 * seconds)
 
         due, counts = time.monotonic() + CHECKPOINT_PERIOD, np.bincount(self.batches.labels)
         for epoch in range(self.step // per_epoch, config.epochs):
@@ -102,7 +108,7 @@ class Training:
                 self.step += 1
                 self._unlogged.append(loss.detach())
 
-                if self.step % per_epoch == 0 and (score := self._validate()) > marks[1] and best:
+                if self._validation_due() and (score := self._validate()) > marks[1] and best:
                     marks[1:] = torch.tensor([score, epoch], dtype=torch.float64)
                     for name, tensor in network.state_dict().items():
                         best[name].copy_(tensor)
@@ -116,6 +122,17 @@ class Training:
         save()
         if best:
             network.load_state_dict(best)
+
+    @property
+    def _overhead(self) -> float:
+        """The share of the time so far that went on validation, snapshots and checkpoints."""
+        return self._aside / (time.monotonic() - self._began[0])
+
+    def _validation_due(self) -> bool:
+        """After each epoch, but for some where epochs are so short that it would dominate."""
+        epochs, rest = divmod(self.step, self.batches.per_epoch)
+        needed = bool(self.config.patience) or epochs == self.config.epochs
+        return not rest and (needed or self._overhead < OVERHEAD)
 
     def _log(self, event: str, **content: object) -> None:
         self.reporter.writer.events.write(event, member=self.member, step=self.step, **content)
@@ -148,6 +165,7 @@ class Training:
     def _validate(self) -> float:
         """Log the epoch and refresh the live snapshot; returns the balanced accuracy."""
         self._log_steps()
+        began = time.monotonic()
         features, labels, head = (
             self.validation_features(),
             self.validation_labels,
@@ -164,11 +182,13 @@ class Training:
             "balanced": accuracy.balanced,
             **accuracy.by_group(self.groups),
         }
-        self._log("epoch", **{name: loggable(value) for name, value in figures.items()})
         if self.member == 0:
             arrays = {f"{MODEL}/val/features": features, f"{MODEL}/val/joint": logits}
             self.reporter.writer.snapshot(arrays | head_arrays(MODEL, "joint", vars(head)))
         self._clock = time.monotonic(), self.step
+        self._aside += self._clock[0] - began
+        figures["overhead"] = self._overhead
+        self._log("epoch", **{name: loggable(value) for name, value in figures.items()})
         return accuracy.balanced
 
 
