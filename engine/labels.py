@@ -13,7 +13,7 @@ from engine.types import Ints
 
 SPLIT_SPELLINGS = {
     "train": ("train", "training", "trn"),
-    "val": ("val", "valid", "validation", "validate", "dev"),
+    "val": ("val", "valid", "validation", "validate", "dev", "calib", "calibration"),
     "test": ("test", "testing", "tst", "eval", "evaluation"),
 }
 LABEL_COLUMNS = (
@@ -45,6 +45,15 @@ def canonical(label: str) -> str:
     text = unicodedata.normalize("NFC", label.strip())
     whole = re.fullmatch(r"([-+]?[0-9]{1,18})([.,]0{1,2}|\.0+)?", text)
     return str(int(whole[1])) if whole else text
+
+
+def check_spellings(names: Iterable[str], advice: str) -> None:
+    """'Dog' or 'dog.' among 'dog' is more often a slip than a class. Single letters are classes."""
+    seen: dict[str, str] = {}
+    for name in sorted(set(names)):
+        folded = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if len(folded) > 1 and seen.setdefault(folded, name) != name:
+            raise InputError(f"'{seen[folded]}' and '{name}' may be one class or two; {advice}")
 
 
 def is_index(label: str) -> bool:

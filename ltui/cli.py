@@ -1,5 +1,6 @@
 """The `ltui` command. Each command imports what it needs when it runs, so that all start fast."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -49,6 +50,8 @@ def home(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = app(standalone_mode=False)
         sys.stdout.flush()

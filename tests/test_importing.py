@@ -188,6 +188,7 @@ def test_flags_name_unusual_columns_and_a_column_names_splits():
         ("label,logit_0,logit_1\n0,1,2\n1,2\n", "Expected 3 columns, got 2: 1,2"),
         ("label,pred,prob\n0,0,0.1\n1,1,0.9\n", "second class's probability"),
         ("label,logit_0,logit_1\n", "no rows"),
+        ("label,pred,conf\ndog,DOG,0.9\ncat,cat,0.8\n", "'DOG' and 'dog' may be one class"),
     ],
 )
 def test_ambiguous_tables_say_why(text, message):

@@ -22,6 +22,16 @@ def group_classes(train_counts: Ints | None, limits: tuple[int, int]) -> Groups:
     return dict(zip(GROUPS, (many, ~many & ~few, few), strict=True))
 
 
+NEAR_CHANCE = (
+    "Accuracy is near chance: a likely mismatch in class order or preprocessing, or a model that"
+    " has not learned"
+)
+
+
+def near_chance(accuracy: float, samples: int, classes: int) -> bool:
+    return samples >= 20 and accuracy < min(1.5 / classes + 0.01, 1 / classes + 0.1)
+
+
 def balancing_weights(labels: Ints) -> Floats:
     """Sample weights that sum to 1 and give each class present the same total."""
     counts = np.bincount(labels)

@@ -5,7 +5,7 @@ import numpy as np
 from engine.analysis.outputs import UNKNOWN
 from engine.errors import InputError, listing
 from engine.importing.checks import Named, Splits
-from engine.labels import canonical, is_index
+from engine.labels import canonical, check_spellings, is_index
 from engine.limits import MAX_CLASSES, check_size
 from engine.text import natural_order
 from engine.types import Array, Ints
@@ -36,6 +36,7 @@ def number_labels(
         )
     guessed = not names and not numeric
     if guessed:
+        check_spellings(seen, "spell them alike, or list the classes with --classes")
         names = natural_order(seen) if width is None else sorted(seen)
         if width not in (None, len(names)):
             raise InputError(

@@ -3,14 +3,18 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+import numpy as np
+
 from engine import VERSION, array_files
 from engine.analysis.classifiers import CLASSIFIERS, available, can_fit
 from engine.analysis.evaluation import Evaluator, Method
 from engine.analysis.outputs import UNKNOWN
-from engine.errors import InputError, unknown
+from engine.errors import InputError, listing, unknown
 from engine.importing.arrays import Imported
+from engine.labels import read_counts
 from engine.runs import catalog, control
 from engine.runs.folder import Run
+from engine.text import read_list
 from engine.types import Array
 
 READERS: dict[str, Callable[[Path], dict[str, Array]]] = {
@@ -43,6 +47,20 @@ def read_outputs(
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
 
 
+def with_lists(
+    given: dict[str, Array], classes: str | None, counts: str | None
+) -> dict[str, Array]:
+    """The arrays, with class names and training counts from flags."""
+    if classes:
+        names, own = read_list(classes), [str(name) for name in given.get("classes", ())]
+        if own != names and sorted(own) == sorted(names):
+            raise InputError(
+                f"the file has the classes in another order than --classes: {listing(own)}"
+            )
+        given = given | {"classes": np.array(names)}
+    return given | ({"train_counts": read_counts(counts)} if counts else {})
+
+
 def summary(imported: Imported) -> list[str]:
     """What was found, what it allows, and what more would."""
     outputs = imported.outputs
@@ -61,10 +79,12 @@ def summary(imported: Imported) -> list[str]:
         ]
     ready = available(outputs, "softmax")
     waiting = [name for name, c in CLASSIFIERS.items() if c.fit and can_fit(outputs)]
-    missing = [
-        f"{name} needs {c.needs}" for name, c in CLASSIFIERS.items() if name not in ready + waiting
-    ]
-    return [*lines, "; ".join([f"Classifiers: {', '.join(ready + waiting)}", *missing])]
+    lacking: dict[str, list[str]] = {}
+    for name, classifier in CLASSIFIERS.items():
+        if name not in ready + waiting:
+            lacking.setdefault(classifier.needs, []).append(name)
+    more = [f"With {needs}: {', '.join(names)}" for needs, names in lacking.items()]
+    return [*lines, ". ".join([f"Classifiers: {', '.join(ready + waiting)}", *more])]
 
 
 def save(imported: Imported, name: str, origin: str) -> tuple[Run, control.Worker | None]:

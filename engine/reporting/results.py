@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from engine.analysis import unknowns
-from engine.analysis.accuracy import GROUPS, Accuracy, balancing_weights
+from engine.analysis.accuracy import GROUPS, NEAR_CHANCE, Accuracy, balancing_weights, near_chance
 from engine.analysis.evaluation import Evaluator, Method
 from engine.analysis.intervals import mean_interval, paired_gain, wilson
 from engine.analysis.outputs import UNKNOWN
@@ -41,9 +41,17 @@ class Results:
         ]
 
     def report(
-        self, tau: float | None = None, choice: Method | None = None, progress: Progress = silent
+        self,
+        tau: float | None = None,
+        choice: Method | None = None,
+        progress: Progress = silent,
+        known: dict[str, Json] | None = None,
     ) -> Json:
-        """`tau` fixes the τ of tau-norm; the rows of `choice` take its parameters."""
+        """`tau` fixes the τ of tau-norm; the rows of `choice` take its parameters.
+
+        `known` has rows from earlier, by the `repr` of their method, and gets the new ones.
+        """
+        known = {} if known is None else known
         evaluator, outputs = self.evaluator, self.outputs
         taus = {choice.family: choice.tau} if choice else {}
         if tau is not None:
@@ -60,7 +68,9 @@ class Results:
         rows = []
         for done, method in enumerate(methods):
             progress("Scoring methods", done, len(methods))
-            rows.append(self.row(method) | self.details(method) | {"chosen": method == choice})
+            if repr(method) not in known:
+                known[repr(method)] = self.row(method) | self.details(method)
+            rows.append(known[repr(method)] | {"chosen": method == choice})
         return {
             "split": self.split,
             "n": len(self.labels),
@@ -258,12 +268,8 @@ class Results:
             notes.append(
                 f"τ and the calibrators were chosen on {self.split}, so these figures flatter them"
             )
-        classes, accuracy = len(self.outputs.classes), rows[0]["accuracy"]
-        if len(self.labels) >= 20 and accuracy < min(1.5 / classes + 0.01, 1 / classes + 0.1):
-            notes.append(
-                "Accuracy is near chance: a likely mismatch in class order or preprocessing, or a"
-                " model that has not learned"
-            )
+        if near_chance(rows[0]["accuracy"], len(self.labels), len(self.outputs.classes)):
+            notes.append(NEAR_CHANCE)
         for note in dict.fromkeys(note for row in rows for note in row["notes"]):
             names = dict.fromkeys(row["classifier"] for row in rows if note in row["notes"])
             notes.append(f"{', '.join(names)}: {note}")

@@ -33,19 +33,17 @@ def run_report(
     evaluator = Evaluator(run.scored_outputs(), scoring)
     results = Results(evaluator, split)
     choice = usable_choice(run, evaluator) if use_choice else None
-    method = choice.method if choice else None
-    final = (
-        any(key.endswith("/heads/joint/weight") for key in run.manifest()["arrays"])
-        or not revision[1]
-    )
-    key = repr((VERSION, revision[0], results.split, tau, evaluator.scoring, method))
-    name = f"report-{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
-    try:
-        report: Json = json.loads(run.cached(name) or b"")
-    except ValueError:
-        report = results.report(tau, method, progress)
-        if final:
-            run.cache(name, json.dumps(report, allow_nan=False).encode())
+    key = repr((VERSION, revision, results.split, evaluator.scoring))
+    name = f"rows-{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
+    rows: dict[str, Json] = {}
+    with suppress(ValueError):
+        rows = dict(json.loads(run.cached(name) or b""))
+    before = len(rows)
+    report = results.report(tau, choice.method if choice else None, progress, rows)
+    # Rows for a τ set by hand are few, and seldom wanted twice; a snapshot's are soon out of date.
+    kept = {method: rows[method] for method in map(repr, results.methods()) if method in rows}
+    if len(kept) > before and not revision[1]:
+        run.cache(name, json.dumps(kept, allow_nan=False).encode())
 
     state, data = run.state(), run.data()
     notes = [*data.get("notes", []), *report["notes"]]

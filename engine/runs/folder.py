@@ -93,11 +93,11 @@ class Run:
         return History(self.events_path).update()
 
     def revision(self) -> tuple[int, int]:
-        """Changes whenever `outputs` would."""
-        live = 0
+        """Changes whenever `outputs` would. Its second part is 0 but for a live snapshot."""
+        keys, live = self.manifest()["arrays"], 0
         with suppress(OSError):
-            live = (self.path / LIVE).stat().st_mtime_ns
-        return len(self.manifest()["arrays"]), live
+            live = 0 if _has_model(keys) else (self.path / LIVE).stat().st_mtime_ns
+        return len(keys), live
 
     def outputs(self, *, live: bool = True) -> Outputs:
         """The published arrays and, until there are final ones, the latest epoch's."""
@@ -106,7 +106,7 @@ class Run:
         with suppress(OSError, BadZipFile, EOFError, ValueError), np.load(self.path / LIVE) as file:
             snapshot = dict(file)
         keys, data = self.manifest()["arrays"], self.data()
-        if not live or any(key.startswith(MODEL) for key in keys):
+        if not live or _has_model(keys):
             snapshot = {}
         counts = data.get("train_counts")
         return Outputs(
@@ -184,6 +184,10 @@ class Run:
             last = (self.path / LOG).read_text(errors="replace").strip().splitlines()[-1]
             return f"the worker died; its last output was: {last[:200]}"
         return "the worker died without a word: it was killed, or its machine restarted"
+
+
+def _has_model(keys: list[str]) -> bool:
+    return any(key.startswith(MODEL) for key in keys)
 
 
 def write_json(path: Path, content: Json) -> None:

@@ -21,9 +21,10 @@ from engine.models.tensors import restore, save_tensors
 from engine.training.batches import Batches
 from engine.training.extract import features_by_batch, resumable
 from engine.training.finish import fit_heads
+from engine.training.job import Job
 from engine.training.loop import Training, trained_head
 from engine.training.parts import adopt
-from engine.training.prepare import Job, prepare
+from engine.training.prepare import prepare
 from engine.training.reporter import Reporter
 from engine.types import Array, Floats, Ints, Pixels
 

@@ -38,14 +38,11 @@ def import_(
     **options: Any,
 ) -> None:
     """Make a run from any model's saved outputs."""
-    import numpy as np
 
     from engine.config.options import Config
     from engine.config.request import validated
     from engine.importing import arrays, files
-    from engine.labels import read_counts
     from engine.runs import catalog
-    from engine.text import read_list
     from ltui.commands import follow
     from ltui.commands.printing import say
     from ltui.status import quoted
@@ -62,10 +59,7 @@ def import_(
         "scores": score_columns,
     }
     given = files.read_outputs(file, scores, columns)
-    if options["classes"]:
-        given["classes"] = np.array(read_list(options["classes"]))
-    if options["train_counts"]:
-        given["train_counts"] = read_counts(options["train_counts"])
+    given = files.with_lists(given, options["classes"], options["train_counts"])
     imported = arrays.from_arrays(given, scores, groups)
     run, worker = files.save(imported, name, str(file))
     for line in files.summary(imported):

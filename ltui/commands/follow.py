@@ -1,6 +1,5 @@
 """Staying with a worker after starting it: on the screen, or as lines of text."""
 
-import os
 import signal
 import sys
 import time
@@ -15,8 +14,7 @@ from engine.runs import catalog, control
 from engine.runs.events import History
 from engine.runs.folder import ACTIVE, Run
 from ltui.commands.common import has_terminal
-from ltui.commands.printing import Printer, say
-from ltui.draw.grid import clip
+from ltui.commands.printing import Printer, overwrite, say
 from ltui.status import activity, quoted
 
 if TYPE_CHECKING:
@@ -57,10 +55,8 @@ def explore(first: "Run | Standings | None", *, ascii_only: bool) -> None:
     for opened in app.opened:
         if catalog.entry(opened).state["status"] in ACTIVE:
             name = quoted(opened)
-            say(
-                f"{opened.name} goes on in the background. Return: ltui open {name}   Stop: ltui"
-                f" stop {name}"
-            )
+            say(f"{opened.name} goes on in the background.")
+            say(f"To return: ltui open {name}    To stop it: ltui stop {name}")
     if app.return_code:
         raise typer.Exit(app.return_code)
 
@@ -97,10 +93,7 @@ def follow(
         say(f"Stopped. To go on: ltui resume {quoted(run)}" if run.path.exists() else "Stopped.")
         raise typer.Exit(130)
     if status not in (*ACTIVE, "finished"):
-        say(
-            f"ltui: run '{run.name}' {'failed' if status == 'failed' else f'was {status}'}:"
-            f" {state.get('error') or 'by request'}"
-        )
+        say(f"ltui: run '{run.name}' {status}: {state.get('error') or 'by request'}")
         raise typer.Exit(130 if status == "stopped" else 1)
 
 
@@ -136,8 +129,7 @@ class _Lines:
         self.notes = len(history.notes)
         text, stage = activity(history, bar=self._live), history.activity.get("task", "training")
         if self._live and text != self._shown:
-            width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-            print(f"\r\x1b[K{clip(text, width - 1)}", end="", file=sys.stderr, flush=True)
+            overwrite(text)
             self._shown = text
         # Until the input is accepted, only a long wait is worth a line before a possible error.
         elif (
@@ -150,5 +142,5 @@ class _Lines:
 
     def clear(self) -> None:
         if self._shown:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+            overwrite("")
             self._shown = ""

@@ -78,6 +78,7 @@ def report(
     from engine.reporting.formats import FORMATS
     from engine.reporting.saved import run_report
     from engine.runs import catalog
+    from ltui.commands.printing import Printer, progress_line
 
     kind = "json" if as_json else format or (output.suffix[1:].lower() if output else "text")
     render = lookup("format", kind, {**FORMATS, **({} if output else {"text": None})})
@@ -85,7 +86,8 @@ def report(
         check_free(output, overwrite=force)
     found = catalog.find(run)
     scoring = Scoring(bins, binning, mix or (found.choice() or Scoring).mix, target_accuracy)
-    results = run_report(found, split, tau, scoring)
+    with progress_line() as progress:
+        results = run_report(found, split, tau, scoring, progress=progress)
     if render and output:
         # The mark tells Excel that the text is UTF-8.
         write_output(
@@ -96,7 +98,6 @@ def report(
     elif render:
         sys.stdout.write(render(results))
     else:
-        from ltui.commands.printing import Printer
         from ltui.draw.reports import report_plots
 
         printer = Printer(ascii_only=ascii_only)

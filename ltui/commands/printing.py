@@ -1,16 +1,18 @@
 """Tables, notes and drawings on plain standard output."""
 
+import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from rich.console import Console
 from rich.text import Text
 
 from engine.reporting import sheets
 from engine.text import printable
-from engine.types import Json
+from engine.types import Json, Progress, silent
 from ltui.draw.glyphs import to_ascii
-from ltui.draw.grid import Grid
+from ltui.draw.grid import Grid, clip
 from ltui.draw.tables import table
 
 COLOURS = {
@@ -22,6 +24,23 @@ COLOURS = {
 def say(text: str) -> None:
     """A line for the user that is no part of the result."""
     print(printable(text), file=sys.stderr, flush=True)
+
+
+def overwrite(text: str) -> None:
+    """Replace the last line of stderr, which is a terminal."""
+    width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+    print(f"\r\x1b[K{clip(text, width - 1)}", end="", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_line() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    try:
+        yield lambda task, done, total: overwrite(f"{task} {done:,}/{total:,}")
+    finally:
+        overwrite("")
 
 
 class Printer:

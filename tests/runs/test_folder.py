@@ -2,15 +2,25 @@ import json
 import os
 import shutil
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
+from engine.analysis.evaluation import Evaluator
+from engine.data.augment import to_float
 from engine.errors import InputError
+from engine.export.corrected import for_run
+from engine.reporting.saved import run_report
+from engine.reporting.selection import select
 from engine.runs import catalog, control, liveness
 from engine.runs.events import EventLog, History
+from engine.runs.folder import FORMAT, Run
 from engine.runs.writer import RunWriter
 from tests.helpers import long_tailed, saved_run
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
 
 
 def test_two_writers_never_hold_one_run():
@@ -87,3 +97,31 @@ def test_the_log_survives_a_half_written_line_and_a_rewind(tmp_path):
     log.write("train", step=2, **start)
     log.write("steps", member=0, step=4, loss=[1, None])
     assert history.update().members[0].loss == [3, 2, 1, None]
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_run_of_every_format_opens_whole(runs, version):
+    """Each fixture was written by the release of its format, and `expected.json` by its report."""
+    run = Run(shutil.copytree(FIXTURES / f"format-{version}", runs / "old"))
+    expected, results = json.loads((run.path / "expected.json").read_text()), run_report(run)
+    assert [
+        row["balanced_accuracy"] for row in results["rows"] if row["calibrator"] == "none"
+    ] == pytest.approx(expected)
+    assert results["choice"]["tau"] == 0.5
+    assert len(run.history().members[0].loss) > 10
+    outputs = run.outputs()
+    evaluator = Evaluator(outputs)
+    model = for_run(run, outputs, select(evaluator, run.choice(), {})).module
+    confidence = model(to_float(torch.tensor(outputs.arrays["test/images"]))).max(1).values.detach()
+    assert confidence.numpy() == pytest.approx(
+        evaluator.predictions(run.choice().method, "test").confidence, abs=1e-4
+    )
+
+
+def test_a_read_only_run_reports(monkeypatch):
+    def refuse(*arguments):
+        raise PermissionError
+
+    run = saved_run(long_tailed())
+    monkeypatch.setattr("engine.runs.folder.replacing", refuse)
+    assert run_report(run)["n"] == 600

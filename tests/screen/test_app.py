@@ -10,7 +10,7 @@ from tests.helpers import long_tailed, saved_run
 from tests.screen.driving import opened, press, settle, text
 
 KEYS = [
-    *"123456123456bmMcCitwpusSvflgGd0,.<>?=/",
+    *"123456123456bmMcCitwpunsSvflgGd0,.<>?=/",
     *["left", "right", "up", "down", "pagedown", "enter", "tab"] * 2,
 ]
 

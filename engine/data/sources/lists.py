@@ -12,6 +12,7 @@ from engine.labels import (
     SPLIT_COLUMNS,
     SPLIT_SPELLINGS,
     canonical,
+    check_spellings,
     split_in,
     standard_split,
 )
@@ -49,9 +50,11 @@ def read(path: Path) -> Source | None:
         raise InputError(
             f"{path} has several lists for one split: {listing(f.name for f in files)}; give one"
         )
-    return from_files(
+    items = [
         item for file, split in zip(files, splits, strict=True) for item in _items(file, split)
-    )
+    ]
+    check_spellings((label for _, label, _ in items), "spell them alike, or rename one")
+    return from_files(items)
 
 
 def _mentions_images(file: Path) -> bool:

@@ -14,6 +14,7 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.timer import Timer
 
+from engine.analysis.accuracy import NEAR_CHANCE, near_chance
 from engine.analysis.evaluation import MIXES
 from engine.errors import InputError
 from engine.reporting.saved import describe
@@ -25,6 +26,7 @@ from ltui.screen.actions import confirm_stop
 from ltui.screen.base import app_of
 from ltui.screen.child import run_ltui
 from ltui.screen.lanes import Computed, Failed
+from ltui.screen.screens.about import AboutScreen
 from ltui.screen.screens.dialogs import Prompt
 from ltui.screen.session import Session, View
 from ltui.screen.tabs.explore import Explore
@@ -66,6 +68,7 @@ class RunScreen(Screen[None]):
         Binding("p", "pick", "Go to validation's pick, calibrated"),
         Binding("u", "forget", "Forget the saved choice"),
         Binding("e", "export", "Export the model as it is set now"),
+        Binding("n", "about", "Notes and options of this run"),
         Binding("x", "stop", "Stop the run"),
         *(Binding(str(n), f"tab({n - 1})", f"{tab.__name__} tab") for n, tab in enumerate(TABS, 1)),
         Binding("tab", "next_tab(1)", "Next tab"),
@@ -117,8 +120,14 @@ class RunScreen(Screen[None]):
         session = self.session
         if session.loaded and not session.live:
             self._polling.pause()
+        if session.live and any(note.startswith("Left out") for note in session.history.notes):
+            self._tell_once("Some files were left out; n names them.")
         if session.confidence and session.confidence.note:
             self._tell_once(f"{session.confidence.note[0].upper()}{session.confidence.note[1:]}.")
+        if (figures := session.figures) and session.state["kind"] != "trained":
+            joint = figures.baseline
+            if near_chance(joint.overall, int(joint.support.sum()), len(joint.support)):
+                self._tell_once(f"{NEAR_CHANCE}.", problem=True)
         if session.view and session.state.get("error"):
             self._tell_once(session.absence(), problem=True)
         self.top.redraw()
@@ -170,7 +179,7 @@ class RunScreen(Screen[None]):
         await self.action_tab(0)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return bool(self.session.view) or action in ("tab", "next_tab", "leave", "stop")
+        return bool(self.session.view) or action in ("tab", "next_tab", "leave", "stop", "about")
 
     def action_classifier(self, by: int) -> None:
         assert self.session.view
@@ -266,6 +275,9 @@ class RunScreen(Screen[None]):
                 f"{folder_name(session.run.name)}.pt2",
             )
         )
+
+    def action_about(self) -> None:
+        self.app.push_screen(AboutScreen(self.session))
 
     def action_stop(self) -> None:
         confirm_stop(self, self.session.run)

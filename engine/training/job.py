@@ -1,0 +1,27 @@
+"""A request that has been accepted, with its data and model at hand."""
+
+from dataclasses import dataclass
+
+from engine.config.options import Config
+from engine.data import shifts, store
+from engine.data.decode import Geometry
+from engine.data.splits import Splits
+from engine.models import factory
+from engine.training import device
+
+
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    hardware: device.Hardware
+    splits: Splits
+    native: Geometry
+    model: factory.Model
+    read: store.Reader
+    trains_head: bool
+    trains_backbone: bool
+
+    @property
+    def shifts(self) -> list[str]:
+        """A trained model is scored on shifts only when asked: each costs another whole pass."""
+        return list(dict.fromkeys([*[shifts.ALWAYS] * self.trains_head, *self.config.shifts]))

@@ -1,0 +1,36 @@
+"""What a run was made from."""
+
+from textwrap import wrap
+
+from engine.reporting.sheets import Sheet
+from engine.text import printable
+from ltui.draw.grid import Grid, stacked
+from ltui.draw.tables import titled_table
+from ltui.screen.screens.page import Page
+from ltui.screen.session import Session
+
+
+class AboutScreen(Page):
+    NAME = "this run"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        state, run = session.state, session.run
+        notes = session.history.notes or (run.data().get("notes", []) if state["created"] else [])
+        self.notes = [str(run.path), *notes, *filter(None, [state.get("error")])]
+        self.options = [
+            [key, str(value)] for key, value in state["config"].items() if value not in (None, [])
+        ]
+
+    def draw(self, width: int) -> Grid:
+        lines = [
+            line
+            for note in self.notes
+            for line in wrap(printable(note), max(width, 4), subsequent_indent="  ")
+        ]
+        notes = Grid(width, len(lines))
+        for y, line in enumerate(lines):
+            notes.put(0, y, line)
+        return stacked(
+            [notes, titled_table(Sheet("Options", ["name", "value"], self.options, names=2), width)]
+        )
