@@ -51,7 +51,7 @@ def resolve(preset: str | None, file: Path | None, flags: Mapping[str, Any]) -> 
     from_file = spelled(read_toml(file), file.parent) if file else {}
     from_flags = spelled(flags, Path.cwd())
     named = from_file.pop("preset", None)
-    if not (preset or named or "data" in from_file | from_flags):
+    if not (preset or named) and (from_file | from_flags).get("data", "digits-lt") == "digits-lt":
         preset = "digits-lt"
     base = dict(lookup("preset", str(preset or named), presets())) if preset or named else {}
     # What a preset tuned for fastnet would ruin another model.

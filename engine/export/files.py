@@ -34,9 +34,9 @@ def write(
 ) -> list[Path]:
     """`path` is NAME.pt2, which gets the layer beside it; NAME.safetensors; or else a folder."""
     model, layer = path / "model.pt2", path / "head.safetensors"
-    if path.suffix in (".pt2", ".safetensors"):
-        model, layer = path.with_suffix(".pt2"), path.with_suffix(".safetensors")
-    elif path.suffix in (".pt", ".pth", ".onnx", ".bin"):
+    if path.suffix in (".pt2", ".pt", ".pth", ".safetensors"):
+        model, layer = path, path.with_suffix(".safetensors")
+    elif path.suffix in (".onnx", ".bin", ".npz"):
         raise InputError(f"cannot write {path.suffix}; give NAME.pt2, NAME.safetensors or a folder")
     obstacle = _not_one_layer(outputs, selected)
     if obstacle and path == layer:
@@ -47,7 +47,7 @@ def write(
 
     about = {"classes": outputs.classes, **selected.record(), **provenance, "ltui": VERSION}
     contents = [
-        _model_file(built, about) if target == model else _layer_file(outputs, selected, about)
+        _layer_file(outputs, selected, about) if target == layer else _model_file(built, about)
         for target in targets
     ]
     for target, content in zip(targets, contents, strict=True):

@@ -1,5 +1,6 @@
 """What a model's name means, without importing torch."""
 
+import os
 import sys
 
 from engine.errors import InputError
@@ -7,6 +8,7 @@ from engine.types import Json
 from engine.user import remember, remembered
 
 LIBRARY_PREFIXES = ("timm", "torchvision", "hf", "clip")
+TRUSTED = "LTUI_TRUSTED_FACTORIES"
 
 
 def is_factory(model: str) -> bool:
@@ -18,6 +20,8 @@ def trust(model: str | None, directory: str) -> None:
     """Note that this user has named this factory themselves, from this directory."""
     if model and is_factory(model):
         remember("factories", f"{model} in {directory}")
+        # For this command's workers, even where nothing can be remembered.
+        os.environ[TRUSTED] = f"{os.environ.get(TRUSTED, '')}\n{model} in {directory}"
 
 
 def allow_import(manifest: Json, named: str | None = None) -> None:
@@ -27,7 +31,10 @@ def allow_import(manifest: Json, named: str | None = None) -> None:
         return
     if named == model:
         directory = "."
-    elif f"{model} in {directory}" not in remembered("factories"):
+    elif f"{model} in {directory}" not in [
+        *remembered("factories"),
+        *os.environ.get(TRUSTED, "").split("\n"),
+    ]:
         raise InputError(
             f"this run's model is the code {model}; to let it run, pass --model {model}"
         )

@@ -75,13 +75,21 @@ def read(path: Path, flags: Mapping[str, Any], name: str | None = None) -> Sweep
             point |= value if isinstance(value, dict) else {key: value}
         options = spelled(content | point, path.parent) | overrides
         request = resolve(options.pop("preset", None), None, options)
-        words = {key: f"{key}={_short(value)}" for key, value in point.items()}
+        # Of such a table, the first option stands for all.
+        shown = dict(
+            next(iter(v.items()), (k, "")) if isinstance(v, dict) else (k, v)
+            for k, v in zip(grid, values, strict=True)
+        )
+        words = {key: f"{key}={_short(value)}" for key, value in shown.items()}
         run = Run(catalog.home() / catalog.folder_name(",".join([name, *words.values()])))
         members.append(
             Member(run, " ".join(word for key, word in words.items() if key != "seed"), request)
         )
     if len({member.run for member in members}) < len(members):
-        raise InputError(f"{path} lists the same value twice in its grid")
+        raise InputError(
+            f"{path} lists the same value twice in its grid; tables must differ in their first"
+            " option"
+        )
     return Sweep(name, members, *_table(table))
 
 
