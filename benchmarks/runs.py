@@ -1,6 +1,7 @@
 """Many runs, long logs, and more images than should be held in memory."""
 
 import shutil
+import time
 
 import numpy as np
 from PIL import Image
@@ -19,9 +20,15 @@ def bookkeeping(settings):
         shutil.copy(run.path / "manifest.json", run.path.parent / f"copy-{number}")
     yield f"`ltui ls`, {count:,} runs", f"{min(command('ls')[0] for _ in range(3)):.2f} s"
     with Terminal() as terminal:
+        cold = terminal.wait_for("finished") - terminal.started
+    with Terminal("open", "first") as terminal:
+        terminal.wait_for("balanced")
+        terminal.settle(1)
+        start = time.perf_counter()
+        terminal.press("r")
         yield (
-            "The run list, from the start of the program",
-            f"{terminal.wait_for('finished') - terminal.started:.2f} s",
+            "The run list: from its key; from the start of the program",
+            f"{terminal.wait_for('copy-') - start:.2f} s; {cold:.2f} s",
         )
 
     log, steps, per_line = EventLog(run.events_path), settings.scaled(1_000_000), 100
@@ -32,8 +39,11 @@ def bookkeeping(settings):
     log.close()
     with Terminal("open", "first") as terminal:
         yield (
-            f"Opening a run of {steps:,} logged steps",
-            f"{terminal.wait_for('balanced') - terminal.started:.2f} s",
+            f"Opening a run of {steps:,} logged steps: its figures; its loss curve",
+            "; ".join(
+                f"{terminal.wait_for(text) - terminal.started:.2f} s"
+                for text in ("balanced", "train validation")
+            ),
         )
 
 

@@ -113,14 +113,16 @@ def entry(run: Run) -> Entry:
         return Entry(run, {"status": status, "error": str(error), "created": 0.0, "config": {}})
 
 
-def entries() -> list[Entry]:
-    """Newest first."""
-    found: list[Entry] = []
+def scan() -> Iterator[Entry]:
     for root in roots():
         with suppress(OSError), os.scandir(root) as listing:
-            folders = [item for item in listing if item.is_dir() and not item.name.startswith(".")]
-            found += [entry(Run(Path(folder.path))) for folder in folders]
-    return sorted(found, key=lambda item: -item.state["created"])
+            names = [item.name for item in listing if item.is_dir() and item.name[0] != "."]
+            yield from (entry(Run(root / name)) for name in names)
+
+
+def entries() -> list[Entry]:
+    """Newest first."""
+    return sorted(scan(), key=lambda item: -item.state["created"])
 
 
 def remove(run: Run) -> None:

@@ -129,7 +129,7 @@ def home(*, ascii_only: bool) -> None:
     from ltui.commands.follow import attend, explore
     from ltui.commands.manage import ls
 
-    if any(entry.state["status"] != "foreign" for entry in catalog.entries()):
+    if any(entry.state["status"] != "foreign" for entry in catalog.scan()):
         return explore(None, ascii_only=ascii_only) if has_terminal() else ls()
     from engine.config.request import resolve
 

@@ -95,9 +95,8 @@ class Session:
         self.threshold: float | None = None
         self.unsaved: Choice | None = None
         self.lanes: list[Lane] = []
-        self._loading, self._accuracy = (
-            self.new_lane(interrupts=False),
-            self.new_lane(interrupts=False),
+        self._loading, self._logging, self._accuracy = (
+            self.new_lane(interrupts=False) for _ in range(3)
         )
         self._confidence, self._curve, self._picking = (self.new_lane() for _ in range(3))
         self._revision: tuple[int, int] | None = None
@@ -146,19 +145,19 @@ class Session:
 
     def _read(self) -> Iterator[Delivery]:
         state, evaluator, choice = catalog.entry(self.run).state, None, None
-        # A long log is read here; later, only its few new lines, on the screen's thread.
-        history = self.history if self.loaded else self.run.history()
         if state["created"] and (revision := self.run.revision()) != self._revision:
             self._revision, outputs = revision, self.run.outputs()
             if outputs.splits:
                 evaluator = Evaluator(outputs)
                 choice = usable_choice(self.run, evaluator)
-        yield partial(self._receive, state, history, evaluator, choice)
+        yield partial(self._receive, state, evaluator, choice)
 
-    def _receive(
-        self, state: Json, history: History, evaluator: Evaluator | None, choice: Choice | None
-    ) -> None:
-        self.state, self.history, self.loaded = state, history.update(), True
+    def _receive(self, state: Json, evaluator: Evaluator | None, choice: Choice | None) -> None:
+        self.state, self.loaded = state, True
+        if self.history.size:
+            self.history.update()
+        elif self.figures or not evaluator:
+            self._logging.submit(self._read_log)
         if evaluator and self.view:
             evaluator = Evaluator(evaluator.outputs, self.view.evaluator.scoring)
             try:
@@ -168,6 +167,14 @@ class Session:
         elif evaluator:
             self.threshold = choice.threshold if choice else None
             self._show(self._opening(evaluator, choice))
+        self.changed()
+
+    def _read_log(self) -> Iterator[Delivery]:
+        """A long log is read here, after the first figures; later lines, on the screen's thread."""
+        yield partial(self._receive_log, self.run.history())
+
+    def _receive_log(self, history: History) -> None:
+        self.history = history.update()
         self.changed()
 
     def _opening(self, evaluator: Evaluator, choice: Choice | None) -> View:
@@ -272,6 +279,8 @@ class Session:
     def _receive_accuracy(
         self, asked: View, figures: Figures, confidence: Confidence | None
     ) -> None:
+        if not (self.figures or self.history.size):
+            self._logging.submit(self._read_log)
         self.figures, self.confidence = figures, confidence or self.confidence
         if asked == self.view:
             view = self.view = figures.view
