@@ -51,7 +51,9 @@ class Reliability:
     @property
     def verdict(self) -> str:
         if self.ece <= max(2 * self.noise_floor, 0.005):
-            return "calibrated within noise"
+            return (
+                "calibrated within noise" if self.noise_floor < 0.05 else "too few samples to tell"
+            )
         if abs(self.gap) < self.ece / 2:
             return "over- and under-confident"
         return "over-confident" if self.gap > 0 else "under-confident"

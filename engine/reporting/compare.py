@@ -109,12 +109,23 @@ def _results(records: list[Json]) -> Sheet:
     return Sheet("Results, in percent", header, [row for row in rows if any(row[1:])])
 
 
+def _preprocessing(record: Json) -> Json:
+    """As it was done, under the names of the options that override it."""
+    if not (done := record["preprocessing"]):
+        return {}
+    geometry = done["geometry"]
+    sides = "both sides" if geometry["squash"] else "short side"
+    return {
+        "image_size": f"{geometry['height']}×{geometry['width']}",
+        "crop": f"from {sides} {geometry['resize']}" if geometry["resize"] else "none",
+        "interpolation": geometry["interpolation"],
+        **{key: ", ".join(f"{value:.3g}" for value in done[key]) for key in ("mean", "std")},
+    }
+
+
 def _differences(records: list[Json]) -> Sheet:
     """The options and preprocessing in which the runs differ."""
-    settings = [
-        {"preprocessing": (record["preprocessing"] or {}).get("text"), **record["config"]}
-        for record in records
-    ]
+    settings = [record["config"] | _preprocessing(record) for record in records]
     rows = []
     for key in dict.fromkeys(key for setting in settings for key in setting):
         values = [setting.get(key) for setting in settings]
@@ -122,7 +133,7 @@ def _differences(records: list[Json]) -> Sheet:
         if len({repr(s[key]) for s in settings if key in s}) > 1 and key not in UNSHOWN_OPTIONS:
             rows.append([key, *("" if value is None else str(value) for value in values)])
     caption = ""
-    if len({setting["preprocessing"] for setting in settings} - {None}) > 1:
+    if len({repr(_preprocessing(record)) for record in records if record["preprocessing"]}) > 1:
         caption = "The preprocessing differs. That alone can double ECE at equal accuracy."
     header = ["", *(record["run"] for record in records)]
     return Sheet("What differs", header, rows, names=len(header), caption=caption)

@@ -117,7 +117,7 @@ def calibration(report: Json) -> Sheet:
     selective = main["selective"]
     caption = (
         "Floor is the ECE of a perfectly calibrated model at this sample size; gap is confidence "
-        f"minus accuracy. As trained, the model is {report['rows'][0]['verdict']}. "
+        f"minus accuracy. As trained: {report['rows'][0]['verdict']}. "
     )
     target = f"{100 * selective['target_accuracy']:g}% accuracy"
     if selective["threshold"] is None or selective["accuracy"] is None:

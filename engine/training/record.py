@@ -52,7 +52,7 @@ def _description(job: Job, counts: Ints | None, notes: list[str]) -> Json:
         "notes": notes,
         "input": "images",
         "native": asdict(job.native),
-        "preprocessing": asdict(preprocessing) | {"text": str(preprocessing)},
+        "preprocessing": asdict(preprocessing),
     }
 
 

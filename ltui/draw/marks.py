@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.types import Floats
 from ltui.draw.glyphs import BRAILLE, EIGHTHS_HIGH
-from ltui.draw.grid import Grid
+from ltui.draw.grid import Grid, Span
 
 DOT_BITS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])
 
@@ -70,3 +70,16 @@ def bands(values: Floats, count: int) -> Floats:
     )
     means: Floats = totals / np.where(sizes > 0, sizes, np.nan)
     return means
+
+
+def name_curves(grid: Grid, legend: Sequence[Span]) -> None:
+    """Write each legend entry on its own dots, where there is no colour to tell them apart."""
+    for place, (name, role) in enumerate(legend, 1):
+        cells = [
+            (x, y)
+            for x in range(grid.width - len(name))
+            for y in range(grid.height)
+            if grid.roles[y][x] == role and "⠁" <= grid.characters[y][x] <= "⣿"
+        ]
+        if cells:
+            grid.put(*cells[len(cells) * place // (len(legend) + 1)], name, "title")

@@ -35,6 +35,9 @@ class Layout:
         """Each padded to its column, and followed by the gap."""
         fitted = []
         for index, (cell, width) in enumerate(zip(row, self.widths, strict=True)):
+            # Names in a list tend to differ at their ends: seeds, numbers, file names.
+            if not index and 16 <= width < cell_len(cell):
+                cell = clip(cell, width - cell_len(printable(cell[-7:]))) + cell[-7:]
             text = pad(cell, width) if index < self.names else clip(cell, width)
             fitted.append(" " * (width - cell_len(text)) + text + " " * self.gap)
         return fitted

@@ -88,7 +88,7 @@ class HelpScreen(Page):
             return stacked(
                 [
                     _section(title, entries, width, tau)
-                    for title, entries in (meanings | {"Keys": self._keys}).items()
+                    for title, entries in ({"Words": WORDS, "Keys": self._keys} | meanings).items()
                 ]
             )
         left, right = (

@@ -62,6 +62,10 @@ class NewRunScreen(Dialog[Run]):
     def on_mount(self) -> None:
         self.show_command()
 
+    def on_descendant_focus(self) -> None:
+        for row in self.query(".field"):
+            row.query_children(Label).set_class(row.has_focus_within, "current")
+
     def arguments(self) -> list[str]:
         values = {name: getattr(self.query_one(f"#{name}"), "value") for name in self.FIELDS}  # noqa: B009
         return [

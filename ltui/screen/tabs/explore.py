@@ -55,8 +55,11 @@ class Explore(Tab):
             Panel(self._bars, id="classes"),
             Panel(self._reliability, id="reliability"),
         )
-        self.loss = Panel(lambda width, height: loss_chart([session], width, height))
-        self.against_tau, self.norms = Panel(self._against_tau), Panel(self._norms)
+        self.loss = Panel(lambda width, height: loss_chart([session], width, height), curves=True)
+        self.against_tau, self.norms = (
+            Panel(self._against_tau, curves=True),
+            Panel(self._norms, curves=True),
+        )
         self.slider = MethodSlider(session)
         self._first_bar, self._pitch = 1, 1
         self._class_figures, self._tau_curves = (

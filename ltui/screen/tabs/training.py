@@ -138,7 +138,7 @@ class Training(Tab):
             partial(self._pace, "Images per second", "images_per_second"),
             self._sampler,
         )
-        self.panels = [Panel(painter) for painter in painters]
+        self.panels = [Panel(painter, curves=True) for painter in painters]
 
     def compose(self) -> ComposeResult:
         yield Horizontal(*self.panels[:2], classes="upper")

@@ -8,6 +8,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from ltui.draw.grid import Grid, Span
+from ltui.draw.marks import name_curves
 from ltui.screen.base import app_of
 
 Painter = Callable[[int, int], Grid]
@@ -64,10 +65,15 @@ class Panel(Canvas):
     """A canvas in a titled frame. Its painter gets the size inside, unless that is tiny."""
 
     def __init__(
-        self, painter: Callable[[int, int], tuple[str, Grid, list[Span]]], *, id: str | None = None
+        self,
+        painter: Callable[[int, int], tuple[str, Grid, list[Span]]],
+        *,
+        id: str | None = None,
+        curves: bool = False,
     ) -> None:
+        """With `curves`, the footer is their legend."""
         super().__init__(id=id)
-        self._contents = painter
+        self._contents, self._curves = painter, curves
 
     def draw(self, width: int, height: int) -> Grid:
         if height < 4:
@@ -75,6 +81,8 @@ class Panel(Canvas):
         title, contents, footer = self._contents(width - 2, height - 2)
         inside = Grid(width - 2, height - 2)
         inside.paste(0, 0, contents)
+        if self._curves and not app_of(self).palette.colour:
+            name_curves(inside, footer)
         return inside.framed(title, footer)
 
 
