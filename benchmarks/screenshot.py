@@ -1,4 +1,4 @@
-"""The real screen as a picture: python -m benchmarks.screenshot RUN FILE.png 120x36 [KEY ...]"""
+"""The real screen as a picture: python -m benchmarks.screenshot RUN FILE.png 120x41 [KEY ...]"""
 
 import sys
 from pathlib import Path

@@ -85,7 +85,8 @@ class TauPath:
             adjustment = self._table[np.repeat(step, size), contender[entries]]
             score = value[entries] * adjustment if self._scales else value[entries] + adjustment
             tops = np.flatnonzero(score == np.repeat(np.maximum.reduceat(score, offset), size))
-            return contender.take(entries[tops[np.searchsorted(tops, offset)]])
+            lowest: Ints = contender[entries[tops[np.searchsorted(tops, offset)]]]
+            return lowest
 
         rows = np.arange(len(z))
         low, high = np.zeros_like(rows), np.full_like(rows, len(GRID) - 1)

@@ -50,5 +50,5 @@ def choose(config: Config) -> Hardware:
 def _has_bf16(device: torch.device) -> bool:
     """In hardware: emulated, it is many times slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())

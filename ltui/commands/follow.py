@@ -48,11 +48,15 @@ def attend(
 
 
 def explore(first: "Run | Standings | None", *, ascii_only: bool) -> None:
+    from engine.reporting.saved import describe
     from ltui.screen.app import Explorer
 
     app = Explorer(first, ascii_only=ascii_only)
     app.run()
     for opened in app.opened:
+        with suppress(InputError):
+            if choice := opened.choice():
+                say(f"Saved with {opened.name}, for report and export: {describe(choice.method)}")
         if catalog.entry(opened).state["status"] in ACTIVE:
             name = quoted(opened)
             say(f"{opened.name} goes on in the background.")

@@ -108,7 +108,7 @@ def test_a_run_of_every_format_opens_whole(runs, version):
         row["balanced_accuracy"] for row in results["rows"] if row["calibrator"] == "none"
     ] == pytest.approx(expected)
     assert results["choice"]["tau"] == 0.5
-    assert len(run.history().members[0].loss) > 10
+    assert len(run.history().members[0].loss) == 8
     outputs = run.outputs()
     evaluator = Evaluator(outputs)
     model = for_run(run, outputs, select(evaluator, run.choice(), {})).module

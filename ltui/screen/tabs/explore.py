@@ -173,6 +173,8 @@ class Explore(Tab):
             int(shown[self.cursor.index]),
         )
         grid.paste(0, shape, rows)
+        if not shape and self._pitch == 1 and (spare := height - rows.height - 1) >= 4:
+            grid.paste(0, rows.height + 1, class_shape(figures, shown, width, spare))
         footer: list[Span] = [(f"/{self.filter}", "few")] * bool(
             self.filter
         ) + self.cursor.position()
