@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 from scipy.special import softmax
 
 from engine.analysis.evaluation import Evaluator, Method
+from engine.api import analyse
 from engine.errors import InputError
 from engine.importing.arrays import from_arrays
 from engine.importing.files import read_outputs
@@ -52,6 +53,17 @@ def test_each_array_unlocks_its_methods():
         row(results)["accuracy"]
         == (arrays["test_logits"].argmax(1) == arrays["test_labels"]).mean()
     )
+
+
+def test_heads_are_never_scored_on_the_features_that_they_were_fitted_on():
+    arrays = {
+        k: v for k, v in long_tailed(features=True).items() if k.startswith(("train", "weight"))
+    }
+    assert {r["classifier"] for r in analyse(arrays).report()["rows"]} == {
+        "joint",
+        "tau-norm",
+        "logit-adjust",
+    }
 
 
 def test_all_array_formats_agree():
@@ -125,6 +137,17 @@ def at_row_7(value):
         ({"probs": [[2.0, -1.0]], "labels": [0]}, "not a probability"),
         ({"scores": [[0.5, 0.5]], "labels": [0]}, "--scores logits"),
         ({"logits": [[0.5, 0.5]]}, "no labels"),
+        (
+            {
+                k.replace("val", "a").replace("test", "b"): v
+                for k, v in long_tailed(features=True).items()
+            },
+            "named val or test",
+        ),
+        (
+            {k: v for k, v in long_tailed().items() if k != "test_logits"},
+            "test_labels cannot be scored",
+        ),
         ({"logits": np.eye(2), "labels": ["dog", "cat"]}, "--classes"),
         ({"confidences": [1.0], "predictions": [10**9], "labels": [0]}, "the limit is"),
     ],

@@ -53,13 +53,13 @@ CLASSIFIERS = {
     "joint": Classifier("The head as it was trained."),
     "crt": Classifier(
         "A new head, trained on the frozen features with classes balanced.",
-        "training features",
+        "features of every split",
         head="crt",
         fit=lambda problem: vars(heads.retrain(problem)),
     ),
     "ncm": Classifier(
         "The class whose mean feature is nearest, after centring and normalising.",
-        "training features",
+        "features of every split",
         head="ncm",
         fit=lambda problem: vars(heads.nearest_class_mean(problem)),
     ),
@@ -72,7 +72,7 @@ CLASSIFIERS = {
     ),
     "lws": Classifier(
         "The trained head with one learned scale per class, classes balanced.",
-        "training features and the head's weight",
+        "features of every split and the head's weight",
         columns=_lws,
         possible=lambda outputs, member: outputs.part(member, "lws", "scale") is not None,
         fit=lambda problem: {"scale": heads.learn_scales(problem) if problem.joint else None},
@@ -112,10 +112,9 @@ def effective_norms(outputs: Outputs, name: str, tau: float | None) -> Floats | 
 
 
 def can_fit(outputs: Outputs, member: str = MODEL) -> bool:
-    """Whether there are features to fit heads on, and features to score them on."""
-    return all(
-        outputs.features(split, member) is not None for split in ("train", outputs.fit_split)
-    )
+    """Whether there are features to fit heads on, and others to score them on."""
+    splits = {"train", outputs.fit_split, outputs.test_split}
+    return len(splits) > 1 and all(outputs.features(split, member) is not None for split in splits)
 
 
 def fit_classifiers(

@@ -44,6 +44,10 @@ def write(
     targets = [model] * (path != layer) + [layer] * (not obstacle)
     for target in targets:
         check_free(target, overwrite=overwrite)
+    if obstacle and layer.exists():
+        raise InputError(
+            f"{layer} would be left beside a model that it is no part of; move it first"
+        )
 
     about = {"classes": outputs.classes, **selected.record(), **provenance, "ltui": VERSION}
     contents = [

@@ -85,26 +85,34 @@ def from_arrays(
     elif head:
         arrays |= head_arrays(MODEL, "joint", vars(head))
 
-    scored = Outputs(classes, arrays).splits
-    if not set(scored) - {UNKNOWN}:
+    held_out = _held_out(splits, Outputs(classes, arrays).splits)
+    if "train" in splits and splits["train"].keys() - {"labels", "paths"} and len(held_out) == 1:
+        arrays = _with_validation(arrays, held_out[0])
+        notes.append(
+            f"Validation is a fixed fifth of the given {held_out[0]} split, and test is the rest"
+        )
+    return Imported(Outputs(classes, arrays, counts, groups, from_probabilities), notes)
+
+
+def _held_out(splits: dict[str, Split], scored: list[str]) -> list[str]:
+    """Those of val and test that were given, if results can rest on them."""
+    for name, split in splits.items():
+        if name != "train" and name not in scored:
+            raise InputError(
+                f"{listing(array.name for array in split.values())} cannot be scored like the other"
+                f" splits: add {name}_logits, or {name}_features and the head's weight"
+            )
+    held_out = [name for name in scored if name in ("val", "test")]
+    labelled = [name for name in scored if name != UNKNOWN]
+    if not labelled:
         raise InputError(
             "found no labelled scores: features need the head's weight, or logits beside them"
         )
-    held_out = [name for name in ("val", "test") if name in scored]
-    if "train" in scored or f"{MODEL}/train/features" in arrays:
-        if len(held_out) == 1:
-            arrays = _with_validation(arrays, held_out[0])
-            notes.append(
-                f"Validation is a fixed fifth of the given {held_out[0]} split, and test is the"
-                " rest"
-            )
-        featured = [f"{MODEL}/{name}/features" in arrays for name in ("train", "val", "test")]
-        if featured[0] and held_out and not all(featured):
-            notes.append(
-                "The features are not used for cRT, LWS and NCM, which need them for every split"
-            )
-            del arrays[f"{MODEL}/train/features"]
-    return Imported(Outputs(classes, arrays, counts, groups, from_probabilities), notes)
+    if not held_out and len({*labelled, *splits} - {UNKNOWN}) > 1:
+        raise InputError(
+            f"none of the splits {listing(splits)} is named val or test; rename the held-out one"
+        )
+    return held_out
 
 
 def _sort_out(

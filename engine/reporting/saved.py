@@ -61,6 +61,16 @@ def run_report(
             else ""
         )
         notes.append(f"Your saved choice, made on {choice.split}: {describe(choice.method)}{taint}")
+    kept_by_choice = None
+    if choice and choice.threshold and evaluator.supports(choice.method, results.split):
+        kept_by_choice = evaluator.selection(choice.method, results.split, choice.threshold)
+        accuracy = (
+            "" if kept_by_choice.accuracy is None else f" at {kept_by_choice.accuracy:.1%} accuracy"
+        )
+        notes.append(
+            f"Your threshold, {choice.threshold:.4f}, keeps {kept_by_choice.coverage:.1%} of"
+            f" {results.split}{accuracy}"
+        )
     return {
         "run": run.name,
         "status": state["status"],
@@ -68,7 +78,9 @@ def run_report(
         "notes": notes,
         "choice": (
             choice
-            and asdict(choice.method) | {"split": choice.split, "threshold": choice.threshold}
+            and asdict(choice.method)
+            | {"split": choice.split, "threshold": choice.threshold}
+            | (asdict(kept_by_choice) if kept_by_choice else {})
         ),
         "config": state["config"],
         "preprocessing": data.get("preprocessing"),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from engine.analysis.classifiers import CLASSIFIERS
 from engine.analysis.evaluation import Evaluator, Fitted, Method
 from engine.errors import InputError
 from engine.runs.folder import Choice
@@ -52,10 +53,11 @@ def select(
         if choice
         else f"the best on {evaluator.outputs.fit_split}"
     )
-    threshold = choice.threshold if choice else None
+    threshold = choice.threshold if choice and choice.mix == evaluator.scoring.mix else None
     changes = {name: value for name, value in changes.items() if value is not None}
     if "tau" in changes and "classifier" not in changes and (not choice or method.tau is None):
-        changes["classifier"] = "tau-norm"
+        sliding = (f.classifier for f in evaluator.families if CLASSIFIERS[f.classifier].has_tau)
+        changes["classifier"] = next(sliding, "tau-norm")
     if changes and (changed := replace(method, **changes)) != method:
         # What was set by hand for one classifier means nothing to another.
         tau = changed.tau if changed.family == method.family else changes.get("tau")

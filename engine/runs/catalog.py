@@ -16,6 +16,7 @@ from urllib.parse import quote
 from engine.errors import InputError, unknown
 from engine.files import PARTIAL
 from engine.runs.folder import ACTIVE, EVENTS, FORMAT, MANIFEST, DamagedRunError, NewerRunError, Run
+from engine.runs.liveness import LOCK
 from engine.runs.writer import RunWriter
 from engine.types import Json
 from engine.user import remember, remembered
@@ -82,8 +83,9 @@ def creating(name: str, kind: str, config: Json, **more: object) -> Iterator[Run
 
 def find(reference: str) -> Run:
     """The run in a folder, or of a name."""
-    if (Path(reference) / MANIFEST).exists():
-        return Run(Path(reference).resolve())
+    given = Run(Path(reference).resolve())
+    if os.path.isdir(reference) and entry(given).state["status"] != "foreign":
+        return given
     found = [path for root in roots() if (path := root / folder_name(reference)).is_dir()]
     if len(found) > 1 and found[0].parent != home():
         raise InputError(
@@ -91,8 +93,8 @@ def find(reference: str) -> Run:
         )
     if found:
         return Run(found[0])
-    if Path(reference).is_dir():
-        raise DamagedRunError(f"{reference} is not an ltui run: it has no {MANIFEST}")
+    if os.path.isdir(reference):
+        raise DamagedRunError(f"{reference} is not an ltui run: it has no {MANIFEST} of ours")
     raise unknown("run", reference, (entry.run.name for entry in entries()))
 
 
@@ -108,7 +110,9 @@ def entry(run: Run) -> Entry:
     try:
         return Entry(run, run.state())
     except (DamagedRunError, NewerRunError) as error:
-        status = "damaged" if (run.path / EVENTS).exists() else "foreign"
+        status = (
+            "damaged" if all((run.path / name).exists() for name in (EVENTS, LOCK)) else "foreign"
+        )
         status = "newer" if isinstance(error, NewerRunError) else status
         return Entry(run, {"status": status, "error": str(error), "created": 0.0, "config": {}})
 

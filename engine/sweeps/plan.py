@@ -9,10 +9,15 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from engine.analysis.calibrators import CALIBRATORS
+from engine.analysis.classifiers import CLASSIFIERS
+from engine.analysis.evaluation import Method
+from engine.analysis.outputs import INFERENCES
 from engine.config.request import read_toml, resolve, spelled
 from engine.errors import InputError, unknown
 from engine.limits import check_size
 from engine.reporting.formats import FLAT_FIGURES
+from engine.reporting.sheets import label
 from engine.runs import catalog, control
 from engine.runs.folder import ACTIVE, Run
 from engine.runs.writer import RunWriter
@@ -109,9 +114,14 @@ def _table(table: object) -> tuple[list[str], list[str]]:
         if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
             raise InputError(f"{key} in [table] must be a list of names")
         wanted[key] = names
+    rows = product(INFERENCES, CLASSIFIERS, CALIBRATORS)
+    labels = ["pick", *(label(vars(Method(*row))) for row in rows)]
+    for method in wanted["methods"]:
+        if method not in labels:
+            raise unknown("method", method, labels)
     for figure in wanted["figures"]:
-        if figure not in FLAT_FIGURES and not figure.endswith(
-            ("_accuracy", "_ece", "_auroc", "_fpr95")
+        if figure not in FLAT_FIGURES and not re.fullmatch(
+            r"[a-z]+[\d.]+_(accuracy|ece)|unknown_(auroc|fpr95)", figure
         ):
             raise unknown("figure", figure, [*FLAT_FIGURES, "rotate90_ece", "unknown_auroc"])
     return wanted["methods"], wanted["figures"]

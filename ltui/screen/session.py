@@ -100,6 +100,7 @@ class Session:
         )
         self._confidence, self._curve, self._picking = (self.new_lane() for _ in range(3))
         self._revision: tuple[int, int] | None = None
+        self._chosen = False
         self._curve_reach = 0
         """How far the curve that was last asked for goes."""
         self._taus: dict[str, float | None] = {}
@@ -160,12 +161,13 @@ class Session:
             self._logging.submit(self._read_log)
         if evaluator and self.view:
             evaluator = Evaluator(evaluator.outputs, self.view.evaluator.scoring)
+            self.threshold = None
             try:
                 self._show(View(evaluator, evaluator.check(self.view.method), self.view.split))
             except InputError:
                 self._show(self._opening(evaluator, None))
         elif evaluator:
-            self.threshold = choice.threshold if choice else None
+            self.threshold, self._chosen = choice.threshold if choice else None, bool(choice)
             self._show(self._opening(evaluator, choice))
         self.changed()
 
@@ -189,10 +191,12 @@ class Session:
     def choose(self, method: Method) -> None:
         """A τ of None becomes validation's best as soon as that is known."""
         assert self.view
+        self._picking.cancel()
         self._taus[self.view.method.classifier] = self.view.method.tau
         if method != self.view.method:
             self.threshold = None
         self._show(replace(self.view, method=method))
+        self._chosen = True
         self._note_choice()
 
     def choose_pick(self) -> None:
@@ -224,6 +228,7 @@ class Session:
 
     def set_threshold(self, threshold: float | None) -> None:
         self.threshold = threshold
+        self._chosen |= threshold is not None
         self._note_choice()
         self.changed()
 
@@ -231,6 +236,8 @@ class Session:
         """Raises OSError in a read-only run."""
         assert self.view
         self.unsaved = self.threshold = None
+        self._chosen = False
+        self._picking.cancel()
         self._show(self._opening(Evaluator(self.view.outputs), None))
         self.run.save_choice(None)
 
@@ -241,10 +248,14 @@ class Session:
             self.run.save_choice(choice)
 
     def _note_choice(self) -> None:
+        """The view that a run opens with is nobody's choice, however it is looked at."""
         assert self.view
-        self.unsaved = Choice(
-            self.view.method, self.view.split, self.threshold, self.view.evaluator.scoring.mix
-        )
+        if self._chosen:
+            # A threshold belongs to the model that it was set on, and a snapshot's is passing.
+            threshold = None if self._revision and self._revision[1] else self.threshold
+            self.unsaved = Choice(
+                self.view.method, self.view.split, threshold, self.view.evaluator.scoring.mix
+            )
 
     def _show(self, view: View) -> None:
         before, self.view = self.view, view

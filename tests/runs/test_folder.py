@@ -69,6 +69,14 @@ def test_strange_folders_are_listed_and_break_nothing(runs):
         catalog.remove(catalog.find("holiday"))
 
 
+def test_someone_elses_folder_of_the_same_name_is_not_the_run():
+    run = saved_run(long_tailed(), "photos")
+    Path("photos").mkdir()
+    for name in ("manifest.json", "events.jsonl"):
+        Path("photos", name).write_text("{}")
+    assert catalog.find("photos") == run
+
+
 def test_a_run_cannot_make_ltui_unpickle():
     run = saved_run(long_tailed())
     np.save(run.path / "arrays/val/labels.npy", np.array([{}]))

@@ -58,6 +58,7 @@ def test_the_shipped_sweeps_are_valid(name, members):
         ("epochs = 2", r"needs a \[grid\]"),
         ("[grid]\nsed = [1]", "did you mean 'seed'"),
         ("[grid]\nseed = [1, 1]", "twice"),
+        ('[grid]\nseed = [1]\n[table]\nmethods = ["tau_norm"]', "did you mean 'tau-norm'"),
     ],
 )
 def test_a_bad_sweep_is_refused_before_any_run(content, message):

@@ -30,6 +30,9 @@ KINDS = {
         {"logits": [[1.0, 0.0]], "labels": [0], "train_counts": [5, 0]}
     ),
     "2 classes": lambda: saved_run(long_tailed(2, features=True)),
+    "no weight": lambda: saved_run(
+        {k: v for k, v in long_tailed(features=True).items() if k != "weight"}
+    ),
     "1000 classes": lambda: saved_run(long_tailed(1000, 1000)),
 }
 

@@ -7,6 +7,7 @@ from rich.cells import cell_len
 from sklearn.neighbors import KNeighborsClassifier
 
 from engine.analysis.evaluation import Method
+from engine.reporting.saved import run_report
 from engine.runs.folder import Choice
 from engine.runs.maps import saved_umap
 from tests.helpers import evaluator_of, long_tailed, plain_ece, plain_scores, saved_run
@@ -51,7 +52,7 @@ async def test_the_choice_is_saved_with_its_split_and_can_be_forgotten():
         await press(pilot, "t", "right")
     assert run.choice().split == "test"
     async with opened(run) as pilot:
-        await press(pilot, "u")
+        await press(pilot, "u", "w", "w", "4", "0")
     assert run.choice() is None
 
 
@@ -136,6 +137,9 @@ async def test_the_threshold_moves_and_is_saved(trained):
         await press(pilot, "left")
         assert slider.selection().coverage < kept.coverage
     assert trained.choice().threshold > kept.threshold
+    assert run_report(trained, "val")["choice"]["coverage"] == pytest.approx(
+        slider.selection().coverage
+    )
 
 
 async def test_the_map_shows_pca_until_umap_is_computed_and_kept(trained):
@@ -153,6 +157,18 @@ async def test_the_map_shows_pca_until_umap_is_computed_and_kept(trained):
         KNeighborsClassifier(3).fit(plane.points, plane.labels).score(plane.points, plane.labels)
         > 0.9
     )
+
+
+async def test_the_map_says_where_it_has_no_scores(monkeypatch):
+    monkeypatch.setattr("ltui.screen.tabs.map.UMAP_MINIMUM", 10**9)
+    arrays = {key: value for key, value in long_tailed(features=True).items() if key != "weight"}
+    async with opened(saved_run(arrays)) as pilot:
+        await press(pilot, "5", "v", "v")
+        assert "no scores here" in text(pilot)
+        await press(pilot, "f")
+        assert f"{(arrays['test_logits'].argmax(1) != arrays['test_labels']).sum()} wrong" in text(
+            pilot
+        )
 
 
 async def test_views_without_data_say_what_is_missing():

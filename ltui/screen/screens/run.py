@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from itertools import count
 from pathlib import Path
 from typing import ClassVar
 
@@ -42,6 +43,7 @@ from ltui.status import activity, subject
 
 TABS: list[type[Tab]] = [Explore, Training, Methods, Uncertainty, Map, Mistakes]
 POLL_PERIOD, SAVE_DELAY = 0.25, 0.3
+IDLE_TICKS = 6
 
 
 def _after(current: str, names: Sequence[str], by: int) -> str:
@@ -93,6 +95,7 @@ class RunScreen(Screen[None]):
         self._tab_edges: list[int] = []
         self._saving: Timer | None = None
         self._told: set[str] = set()
+        self._ticks = count(1)
 
     def compose(self) -> ComposeResult:
         yield from (self.top, self._body, self.keys)
@@ -100,7 +103,12 @@ class RunScreen(Screen[None]):
     def on_mount(self) -> None:
         self.tab.take_focus()
         self.session.poll()
-        self._polling = self.set_interval(POLL_PERIOD, self.session.poll)
+        self._polling = self.set_interval(POLL_PERIOD, self._poll)
+
+    def _poll(self) -> None:
+        """A run that is not live may yet be resumed, but is worth only an occasional look."""
+        if self.session.live or next(self._ticks) % IDLE_TICKS == 0:
+            self.session.poll()
 
     def on_unmount(self) -> None:
         self.session.close()
@@ -118,7 +126,7 @@ class RunScreen(Screen[None]):
 
     def sync(self) -> None:
         session = self.session
-        if session.loaded and not session.live:
+        if session.loaded and session.state["status"] == "finished":
             self._polling.pause()
         if session.live and any(note.startswith("Left out") for note in session.history.notes):
             self._tell_once("Some files were left out; n names them.")

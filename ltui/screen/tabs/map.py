@@ -139,6 +139,8 @@ class Map(Tab):
             if layout.sample.supports(view.method, layout.split)
             else replace(view.method, inference="softmax")
         )
+        if not layout.sample.supports(method, layout.split):
+            return
         predicted = fitted.calibration.predict(
             layout.sample.evidence(method, fitted.tau, layout.split, None)
         ).predicted
@@ -201,7 +203,9 @@ class Map(Tab):
             ]
         elif self.colouring == 2:
             colours = ["faint"] * len(colours)
-            legend = [("…", "muted")]
+            legend = [
+                ("…" if layout.split in outputs.splits else "no scores here; f for test", "muted")
+            ]
             if self.right and self.right[0] is layout:
                 wrong = ~self.right[1]
                 legend = [
