@@ -14,6 +14,7 @@ def _own_user_folders(tmp_path_factory):
         LTUI_CACHE=str(home / "cache"),
         LTUI_RUNS=str(home / "runs"),
         XDG_STATE_HOME=str(home / "state"),
+        HF_HOME=str(home / "hub"),
         HF_HUB_OFFLINE="1",
         OMP_NUM_THREADS="1",
         OPENBLAS_NUM_THREADS="1",

@@ -124,7 +124,7 @@ def test_from_a_folder_of_images_to_predictions(tmp_path):
         tmp_path / "data", {"=1+1": 30, "猫": 12, "[red": 8, "alone": 1}, size=(70, 90)
     )
     (root / "猫/broken.jpg").write_bytes(b"not a picture")
-    done = ltui("run", "--data", root, "--epochs", 4, "--image-size", 16)
+    done = ltui("run", "--data", root, "--epochs", 6)
     assert "4 classes" in done.stderr
     assert "broken.jpg (not an image)" in done.stderr
     assert "Training fastnet from scratch" in done.stderr, "no weights can be had offline"

@@ -80,7 +80,8 @@ def _model(
     """Where the request leaves the model open, this writes its choice into it."""
     config = to_config(request)
     torch.manual_seed(config.seed)
-    photographs = source.pixels is None and min(native.shape[:2]) > SMALL_IMAGE
+    side = min(*native.shape[:2], config.image_size or native.height)
+    photographs = source.pixels is None and side > SMALL_IMAGE
     if training and photographs and not request.keys() & {"model", "widths", "stride"}:
         try:
             model = factory.build(replace(config, model=PHOTO_BACKBONE), native, source.classes)
