@@ -1,6 +1,7 @@
 """Taking someone else's model apart into features and a head, and loading their weights."""
 
 import re
+from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -38,9 +39,10 @@ class _Tensor(nn.Module):
 @torch.no_grad()
 def detach_head(module: nn.Module, probe: Tensor) -> tuple[nn.Module, nn.Linear]:
     """The model without the last linear layer that it runs, and that layer."""
-    body, ran = _Tensor(module).eval(), []
+    body = _Tensor(module).eval()
+    ran: deque[tuple[str, Tensor]] = deque(maxlen=1)
     hooks = [
-        layer.register_forward_hook(lambda *_, name=name: ran.append(name))
+        layer.register_forward_hook(lambda _, __, result, name=name: ran.append((name, result)))
         for name, layer in module.named_modules()
         if isinstance(layer, nn.Linear)
     ]
@@ -49,12 +51,9 @@ def detach_head(module: nn.Module, probe: Tensor) -> tuple[nn.Module, nn.Linear]
         hook.remove()
     if not ran:
         raise InputError("the model has no linear layer to be its head")
-    head = module.get_submodule(ran[-1])
+    last, logits = ran.pop()
+    head = module.get_submodule(last)
     assert isinstance(head, nn.Linear)
-    features = []
-    with head.register_forward_hook(lambda _, inputs, logits: features.append((inputs[0], logits))):
-        body(probe)
-    logits = features[-1][1]
     if (
         not isinstance(output, Tensor)
         or output.shape != logits.shape
@@ -62,10 +61,10 @@ def detach_head(module: nn.Module, probe: Tensor) -> tuple[nn.Module, nn.Linear]
         or not torch.allclose(output, logits, atol=1e-4)
     ):
         raise InputError(
-            f"the model's output is not that of its last linear layer, '{ran[-1]}'; return the"
+            f"the model's output is not that of its last linear layer, '{last}'; return the"
             " logits, with no softmax after them"
         )
-    module.set_submodule(ran[-1], nn.Identity())
+    module.set_submodule(last, nn.Identity())
     return body, head
 
 

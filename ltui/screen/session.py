@@ -121,9 +121,7 @@ class Session:
     @property
     def tau_limit(self) -> int:
         tau = (self.view.method.tau or 0) if self.view else 0
-        return next(
-            limit for limit in RANGES if limit >= max(tau, self.curve.limit if self.curve else 0)
-        )
+        return _range_holding(tau, self.curve.limit if self.curve else 0)
 
     def absence(self) -> str:
         """Why there are no figures."""
@@ -325,7 +323,7 @@ class Session:
     def _compute_curve(self, view: View) -> Iterator[Delivery]:
         family = view.method.family
         best, limit = view.evaluator.best_tau(family)
-        limit = next(end for end in RANGES if end >= max(limit, view.method.tau or 0))
+        limit = _range_holding(limit, view.method.tau or 0)
         yield partial(
             self._receive_curve,
             Curve(view, view.evaluator.tau_curve(family, view.split, limit, None), best, limit),
@@ -335,6 +333,10 @@ class Session:
         if self.view and _curve_key(curve.view) == _curve_key(self.view):
             self.curve, self._curve_reach = curve, max(self._curve_reach, curve.limit)
             self.changed()
+
+
+def _range_holding(*taus: float) -> int:
+    return next(limit for limit in RANGES if limit >= max(taus))
 
 
 def _curve_key(view: View) -> tuple[object, ...]:
