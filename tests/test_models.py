@@ -6,7 +6,7 @@ from torch import nn
 
 from engine.config.options import Config
 from engine.data.decode import Geometry
-from engine.models import factory
+from engine.models import factory, winograd
 from engine.models.network import Extractor, Network
 from engine.training.optimizer import Optimizer, schedule
 
@@ -75,6 +75,35 @@ def test_optimisers_take_torchs_steps(name, peer):
         reference.step()
         reference.zero_grad()
     assert torch.allclose(ours(x), theirs(x), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("side", "padding"), [(1, 1), (3, 1), (6, 1), (7, 0), (8, 1), (14, 0), (13, 1)]
+)
+def test_winograd_gives_conv2ds_values_and_gradients(side, padding):
+    torch.manual_seed(side)
+    x, weight = torch.randn(3, 5, side, side), torch.randn(4, 5, 3, 3)
+    results = []
+    for convolve, dtype in ((winograd.convolve, torch.float32), (torch.conv2d, torch.float64)):
+        inputs = [t.to(dtype).requires_grad_() for t in (x.clone(), weight.clone())]
+        y = convolve(*inputs, padding=padding)
+        results.append([y, *torch.autograd.grad(y.square().sum(), inputs)])
+    for ours, exact in zip(*results, strict=True):
+        assert (ours - exact).abs().max() < 5e-5 * exact.abs().max()
+
+
+def test_muon_steps_along_three_rounds_of_newton_schulz():
+    torch.manual_seed(0)
+    network = Network(nn.Sequential(nn.Conv2d(4, 6, 3, bias=False)), nn.Linear(6, 2))
+    weight = network.backbone[0].weight
+    weight.grad = torch.randn_like(weight)
+    left, values, right = torch.linalg.svd(weight.grad.flatten(1), full_matrices=False)
+    values = values / values.norm()
+    for _ in range(3):
+        values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+    expected = (weight * 6**0.5 / weight.norm()).flatten(1) - 0.1 * left * values @ right
+    Optimizer(network, Config(lr=0.1)).step(1.0)
+    assert torch.allclose(weight.flatten(1), expected, atol=1e-5)
 
 
 def test_warm_up_then_cosine():

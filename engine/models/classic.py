@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from engine.config.options import Config
 from engine.data.decode import Geometry
 from engine.models.network import GlobalAverage, dropout
+from engine.models.winograd import Convolution
 
 
 def plain_cnn(config: Config, geometry: Geometry) -> tuple[list[nn.Module], int]:
@@ -36,7 +37,7 @@ class _Block(nn.Module):
 
 
 def _unit(channels: int, out: int, stride: int = 1) -> list[nn.Module]:
-    convolution = nn.Conv2d(channels, out, 3, stride, 1, bias=False)
+    convolution = Convolution(channels, out, stride=stride)
     nn.init.kaiming_normal_(convolution.weight)
     return [convolution, nn.BatchNorm2d(out)]
 
@@ -54,6 +55,9 @@ def imagenet_resnet(config: Config, geometry: Geometry) -> tuple[list[nn.Module]
     from torchvision.models import get_model
 
     net = get_model(config.model)
+    for name, layer in list(net.named_modules()):
+        if isinstance(layer, nn.Conv2d) and (layer.kernel_size, layer.stride) == ((3, 3), (1, 1)):
+            net.set_submodule(name, Convolution.like(layer))
     layers = [*_unit(geometry.channels, 64), net.relu]
     if config.stem == "imagenet":
         layers = [

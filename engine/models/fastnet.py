@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from engine.config.options import Config
 from engine.data.decode import Geometry
 from engine.models.network import GlobalAverage, dropout
+from engine.models.winograd import Convolution
 
 COMPONENTS = 8
 """Patch directions kept at stride 1. A colour patch has 12, but the last are mostly noise."""
@@ -54,7 +55,7 @@ def fastnet(config: Config, geometry: Geometry) -> tuple[list[nn.Module], int]:
 
 def _convolution(channels: int, out: int, padding: int = 1) -> nn.Conv2d:
     """It starts by passing its input through, so that a deep stack trains like a shallow one."""
-    layer = nn.Conv2d(channels, out, 3, padding=padding, bias=False)
+    layer = Convolution(channels, out, padding)
     nn.init.dirac_(layer.weight[:channels])
     return layer
 

@@ -112,9 +112,13 @@ def _muon(weight: nn.Parameter, momentum: Tensor, lr: float) -> None:
     x = weight.grad.add(momentum, alpha=MUON_MOMENTUM).reshape(len(weight), -1)
     x = x / (x.norm() + 1e-7)
     # Newton–Schulz, with Jordan's coefficients: three rounds bring the singular values near 1.
-    for _ in range(3):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    # They run on the Gram matrix, which is nine times smaller than a layer of 3×3 filters.
+    gram, factors = x @ x.T, []
+    for later in (2, 1, 0):
+        factors.append(factor := torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315))
+        factor.diagonal().add_(3.4445)
+        gram = factor @ gram @ factor if later else gram
+    x = torch.linalg.multi_dot([*reversed(factors), x])
     weight.mul_(len(weight) ** 0.5 / weight.norm().clamp(min=1e-7)).sub_(
         x.view(weight.shape), alpha=lr
     )
