@@ -11,6 +11,7 @@ import torch
 import torchvision
 import transformers
 from PIL import Image
+from safetensors.torch import load_file
 from torch import nn
 
 from engine.config.evaluations import plan
@@ -20,7 +21,10 @@ from engine.data.decode import Geometry, decode
 from engine.data.sources import open_source
 from engine.errors import InputError
 from engine.models import classes, factory
-from engine.runs import catalog
+from engine.models.network import Extractor
+from engine.runs import catalog, control
+from engine.training.pipeline import run_model
+from engine.training.reporter import Reporter, StoppedError
 from tests.helpers import ltui, report, row, write_classes, write_image
 
 PHOTO = Geometry(301, 250)
@@ -91,7 +95,7 @@ def test_transformers_logits_match_transformers(photo):
     model.save_pretrained("vit")
     processor.save_pretrained("vit")
     expected = model(**processor(Image.open(photo), return_tensors="pt")).logits
-    assert torch.allclose(our_logits(photo, model="hf:vit"), expected, atol=1e-3)
+    assert torch.allclose(our_logits(photo, model="hf:vit"), expected, atol=1e-6)
 
 
 def test_clip_logits_match_open_clip(photo):
@@ -211,6 +215,53 @@ def test_a_frozen_backbone_trains_only_its_head(tmp_path):
         ltui("predict", "data", "data/b/0.png", "--json", "--classifier", "ncm").stdout
     )
     assert answer[0]["class"] == "b"
+
+
+def test_fine_tuning_changes_the_backbone_and_exports_it(tmp_path):
+    start = timm.create_model("test_resnet").state_dict()
+    torch.save(start, "w.pt")
+    write_classes(tmp_path / "data", {"a": 40, "b": 20})
+    flags = "--model timm:test_resnet --checkpoint w.pt --image-size 32 --finetune --shifts none"
+    ltui("run", "--data", "data", *flags.split())
+    run = catalog.find("data")
+    moved = (
+        load_file(run.weights_path("model0"))["1.module.conv1.0.weight"] - start["conv1.0.weight"]
+    )
+    assert 0 < moved.abs().max() < 0.01
+    assert run.outputs().shifts == []
+    first = run.outputs().paths("test", [0])[0]
+    answer = ltui(
+        "predict", "data", first, "--json", "--classifier", "joint", "--calibrator", "none"
+    )
+    logits = torch.tensor(run.outputs().arrays["model0/test/joint"][0])
+    assert json.loads(answer.stdout)[0]["confidence"] == pytest.approx(
+        logits.softmax(0).max().item(), abs=1e-4
+    )
+
+
+def test_an_interrupted_eval_goes_on_from_its_pieces(tmp_path, monkeypatch):
+    torch.save(timm.create_model("test_resnet", num_classes=2).state_dict(), "w.pt")
+    write_classes(tmp_path / "data", {"a": 30, "b": 30})
+    (evaluation,) = plan(None, ["timm:test_resnet"], ["data"], {"checkpoint": "w.pt"})
+    monkeypatch.setattr("engine.training.extract.PIECE_PERIOD", 0)
+    scored, forward = [], Extractor.forward
+
+    def counted(self, images):
+        scored.append(len(images))
+        if len(scored) == 4:
+            raise StoppedError
+        return forward(self, images)
+
+    monkeypatch.setattr(Extractor, "forward", counted)
+    with control.create("rough", "evaluated", evaluation.request) as writer:
+        with pytest.raises(StoppedError):
+            run_model(Reporter(writer))
+        run_model(Reporter(writer))
+    assert sum(scored) == 60 + scored[3], "only the batch in hand is done twice"
+    with control.create("calm", "evaluated", evaluation.request) as writer:
+        run_model(Reporter(writer))
+    rough, calm = (catalog.find(name).outputs().features("test") for name in ("rough", "calm"))
+    assert (rough == calm).all()
 
 
 def test_a_model_that_cannot_be_downloaded_says_so():

@@ -105,7 +105,9 @@ class Config:
     dropout: float = option(0.0, UNCERTAINTY, "Dropout rate; above 0 adds MC dropout.", ge=0, lt=1)
     mc_passes: int = option(10, UNCERTAINTY, "Passes of MC dropout.", ge=2, le=1000)
     shifts: tuple[str, ...] = option(
-        (), UNCERTAINTY, "Shifts to score beside rotate90, such as rotate30,noise0.1,blur1."
+        (),
+        UNCERTAINTY,
+        "Shifts to score beside rotate90, such as rotate30,noise0.1,blur1; or none.",
     )
 
     seed: int = option(0, MACHINE, "One seed gives one result on one machine.", ge=0, lt=2**31)

@@ -27,6 +27,8 @@ class Geometry:
     """Resize both sides to `resize`, whatever the image's shape."""
     floor_crop: bool = False
     """Round the crop's corner down, as transformers does, not to even, as torchvision does."""
+    torch_resize: bool = False
+    """Resize with torchvision, as transformers does: it rounds differently from Pillow."""
     draft: bool = False
     """Let JPEG decode at a reduced size: several times faster, and slightly different."""
 
@@ -85,4 +87,16 @@ def _fit(image: Image.Image, geometry: Geometry) -> Image.Image:
     corner = int if geometry.floor_crop else round
     left, top = corner((width - geometry.width) / 2), corner((height - geometry.height) / 2)
     box = (left, top, left + geometry.width, top + geometry.height)
+    if geometry.torch_resize and geometry.interpolation in ("bilinear", "bicubic"):
+        return _torch_resize(image, height, width, geometry.interpolation).crop(box)
     return image.resize((width, height), method).crop(box)
+
+
+def _torch_resize(image: Image.Image, height: int, width: int, method: str) -> Image.Image:
+    from torchvision.transforms.v2 import InterpolationMode, functional
+
+    pixels = functional.pil_to_tensor(image)
+    resized: Image.Image = functional.to_pil_image(
+        functional.resize(pixels, [height, width], InterpolationMode(method))
+    )
+    return resized

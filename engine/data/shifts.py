@@ -10,7 +10,7 @@ from engine.data.decode import open_image
 from engine.errors import InputError
 from engine.types import Pixels
 
-ALWAYS = "rotate90"
+USUAL, NONE = "rotate90", "none"
 
 
 def _each(images: Pixels, change: Callable[[Image.Image], Image.Image]) -> Pixels:
@@ -42,7 +42,7 @@ def shift(name: str) -> Callable[[Pixels, int], Pixels]:
     parts = re.fullmatch(r"([a-z]+)(\d{1,3}(?:\.\d+)?)", name)
     if not parts or parts[1] not in SHIFTS:
         raise InputError(
-            f"unknown shift '{name}'; choose from: rotateDEGREES, noiseDEVIATION, blurPIXELS, "
-            "as in rotate30, noise0.1, blur1"
+            f"unknown shift '{name}'; choose from: rotateDEGREES, noiseDEVIATION, blurPIXELS or"
+            " none, as in rotate30, noise0.1, blur1"
         )
     return lambda images, seed: SHIFTS[parts[1]](images, float(parts[2]), seed)

@@ -125,7 +125,16 @@ def _transformers(order: Order) -> Loaded:
         side = dict(processor.crop_size)["height"]
     elif crop := getattr(processor, "crop_pct", None):
         resize, squash = (int(short / crop), False) if short < 384 else (short, True)
-    geometry = Geometry(side, side, 3, resize, method, squash, floor_crop=True)
+    geometry = Geometry(
+        side,
+        side,
+        3,
+        resize,
+        method,
+        squash,
+        floor_crop=True,
+        torch_resize=getattr(processor, "backend", None) == "torchvision",
+    )
     preprocessing = Preprocessing(geometry, tuple(processor.image_mean), tuple(processor.image_std))
     names = [name for _, name in sorted(module.config.id2label.items())]
     # A backbone published without a head gets a random one, which names no classes.

@@ -24,4 +24,6 @@ class Job:
     @property
     def shifts(self) -> list[str]:
         """A trained model is scored on shifts only when asked: each costs another whole pass."""
-        return list(dict.fromkeys([*[shifts.ALWAYS] * self.trains_head, *self.config.shifts]))
+        named = self.config.shifts
+        usual = [shifts.USUAL] * (self.trains_head and shifts.NONE not in named)
+        return [name for name in dict.fromkeys([*usual, *named]) if name != shifts.NONE]

@@ -30,7 +30,7 @@ def prepare(reporter: Reporter) -> Job:
     request, training = dict(writer.manifest["config"]), writer.manifest["kind"] == "trained"
     config = to_config(request)
     hardware = device.choose(config)
-    for name in config.shifts:
+    for name in set(config.shifts) - {shifts.NONE}:
         shifts.shift(name)
     allow_import(writer.manifest)
 
