@@ -26,7 +26,7 @@ KEYS = {
 
 
 class Terminal:
-    def __init__(self, *arguments, size=(120, 40), env=None, cwd=None):
+    def __init__(self, *arguments, size=(120, 40), env=None, program=LTUI):
         self.screen = pyte.Screen(*size)
         self._stream = pyte.ByteStream(self.screen)
         self.master, slave = os.openpty()
@@ -34,8 +34,8 @@ class Terminal:
         self.output = b""
         self.started = time.perf_counter()
         self.process = subprocess.Popen(
-            [LTUI, *map(str, arguments)],
-            stdin=slave, stdout=slave, stderr=slave, cwd=cwd, start_new_session=True,
+            [program, *map(str, arguments)],
+            stdin=slave, stdout=slave, stderr=slave, start_new_session=True,
             env={**os.environ, "TERM": "xterm-256color", "COLORTERM": "truecolor", **(env or {})},
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
         )  # fmt: skip

@@ -1,5 +1,7 @@
 """The one error that users are meant to see."""
 
+import shlex
+import sys
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import TypeVar
@@ -38,4 +40,6 @@ def first_line(error: BaseException) -> str:
 
 
 def missing_extra(module: str, extra: str) -> InputError:
-    return InputError(f"this needs {module}; in ltui's folder, run: pip install '.[{extra}]'")
+    # This environment's pip already has ltui, so it fetches only what the extra adds.
+    pip = shlex.join([sys.executable, "-m", "pip"])
+    return InputError(f"this needs {module}; run: {pip} install 'longtail-tui[{extra}]'")

@@ -109,6 +109,19 @@ print(extra["ltui.json"])
         assert json.loads(layer.metadata()["classes"]) == about["classes"]
 
 
+def test_a_choice_of_tau_alone_leaves_calibrated():
+    evaluator, slid = evaluator_of(long_tailed()), Method("softmax", "tau-norm", tau=1.2)
+
+    def calibrator(choice, **changes):
+        selected = select(evaluator, choice, changes)
+        assert selected.fitted.tau == 1.2
+        return selected.method.calibrator
+
+    assert calibrator(Choice(slid, "val")) == "temperature"
+    assert calibrator(Choice(slid, "val"), calibrator="none") == "none"
+    assert calibrator(Choice(slid, "val", threshold=0.5)) == "none"
+
+
 def test_export_overwrites_nothing_and_refuses_what_is_not_linear():
     analysis = analyse(long_tailed(features=True))
     Path("m.safetensors").write_text("precious")

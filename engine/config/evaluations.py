@@ -1,14 +1,13 @@
 """`ltui eval`: one request for each model on each data set."""
 
 import re
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from engine.config.request import resolve
+from engine.config.request import read_toml, resolve
+from engine.config.shipped import preset_files
 from engine.errors import InputError, lookup
 from engine.types import Json
 
@@ -27,11 +26,7 @@ def plan(
 ) -> list[Evaluation]:
     entries: list[Json] = []
     if preset:
-        found = {
-            file.name.removesuffix(".toml"): file
-            for file in files("engine").joinpath("presets/eval").iterdir()
-        }
-        entries = tomllib.loads(lookup("preset", preset, found).read_text("utf-8"))["models"]
+        entries = read_toml(lookup("preset", preset, preset_files("eval")))["models"]
     # With a preset, --model picks among its models, or adds one.
     by_model = {entry["model"]: entry for entry in entries}
     entries = [by_model.get(model, {"model": model}) for model in models] or entries

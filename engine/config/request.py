@@ -4,11 +4,11 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import fields
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, get_origin
 
 from engine.config.options import Config
+from engine.config.shipped import preset_files
 from engine.errors import InputError, lookup, unknown
 from engine.text import read_text
 from engine.types import Json
@@ -18,12 +18,7 @@ OPTIONS = {option.name: option for option in fields(Config)}
 
 @cache
 def presets() -> dict[str, Json]:
-    found = sorted(files("engine").joinpath("presets").iterdir(), key=lambda file: file.name)
-    return {
-        file.name.removesuffix(".toml"): tomllib.loads(file.read_text("utf-8"))
-        for file in found
-        if file.name.endswith(".toml")
-    }
+    return {name: read_toml(file) for name, file in preset_files().items()}
 
 
 def read_toml(path: Path) -> Json:

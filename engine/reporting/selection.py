@@ -47,7 +47,7 @@ def select(
             "this run has only confidences; a model needs the logits or probabilities of every"
             " class"
         )
-    method = choice.method if choice else evaluator.pick
+    method = choice.exported if choice else evaluator.pick
     chosen_by = (
         f"your saved choice, made on {choice.split}"
         if choice

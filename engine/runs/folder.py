@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 from zipfile import BadZipFile
@@ -46,6 +46,16 @@ class Choice:
     @classmethod
     def from_json(cls, saved: Json) -> "Choice":
         return cls(Method(**saved["method"]), saved["split"], saved["threshold"], saved["mix"])
+
+    @property
+    def exported(self) -> Method:
+        """With a temperature unless it has another calibrator: τ alone distorts confidence badly.
+
+        A threshold keeps the confidences that it was set on.
+        """
+        if self.method.calibrator != "none" or self.threshold:
+            return self.method
+        return replace(self.method, calibrator="temperature")
 
 
 @dataclass(frozen=True)

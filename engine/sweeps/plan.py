@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.resources import files
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,8 @@ from engine.analysis.classifiers import CLASSIFIERS
 from engine.analysis.evaluation import Method
 from engine.analysis.outputs import INFERENCES
 from engine.config.request import read_toml, resolve, spelled
-from engine.errors import InputError, unknown
+from engine.config.shipped import preset_files
+from engine.errors import InputError, lookup, unknown
 from engine.limits import check_size
 from engine.reporting.formats import FLAT_FIGURES
 from engine.reporting.sheets import label
@@ -46,15 +46,9 @@ class Sweep:
 
 def locate(given: str) -> Path:
     """A file, or the name of a sweep that comes with ltui."""
-    shipped = {
-        f.name.removesuffix(".toml"): Path(str(f))
-        for f in files("engine").joinpath("presets/sweeps").iterdir()
-    }
     if Path(given).is_file():
         return Path(given)
-    if given not in shipped:
-        raise unknown("sweep file or name", given, sorted(shipped))
-    return shipped[given]
+    return lookup("sweep file or name", given, preset_files("sweeps"))
 
 
 def read(path: Path, flags: Mapping[str, Any], name: str | None = None) -> Sweep:

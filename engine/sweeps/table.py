@@ -3,6 +3,7 @@
 from collections import Counter
 from statistics import mean, stdev
 
+from engine.errors import InputError
 from engine.reporting.formats import flat_row
 from engine.reporting.saved import main_row, run_report
 from engine.reporting.sheets import Sheet, label
@@ -26,13 +27,17 @@ class Standings:
         for run in (member.run for member in self.sweep.members if member.run not in self._rows):
             state = catalog.entry(run).state
             if state["status"] == "finished":
-                report = run_report(run, use_choice=False)
-                named = {label(row): row for row in report["rows"]} | {"pick": main_row(report)}
-                self._rows[run] = {
-                    name: flat_row(named[name]) for name in self.sweep.methods if name in named
-                }
+                try:
+                    self._rows[run] = self._figures(run)
+                except InputError as error:
+                    state |= {"status": "damaged", "error": str(error)}
             self.states[run] = state
         return self
+
+    def _figures(self, run: Run) -> dict[str, Json]:
+        report = run_report(run, use_choice=False)
+        named = {label(row): row for row in report["rows"]} | {"pick": main_row(report)}
+        return {name: flat_row(named[name]) for name in self.sweep.methods if name in named}
 
     @property
     def active(self) -> list[Run]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from engine.errors import InputError
+from ltui.commands.common import with_flags
 
 if TYPE_CHECKING:
     from engine.runs.slurm import Resources
@@ -14,33 +15,32 @@ def _flag(*names: str, **settings: Any) -> Any:
     return typer.Option(*names, rich_help_panel="Slurm", **settings)
 
 
-Slurm = Annotated[bool, _flag("--slurm", help="Submit to Slurm, and follow from here.")]
-Partition = Annotated[str | None, _flag(help="The partition.")]
-Gpus = Annotated[int, _flag(help="GPUs per job.", min=0)]
-Cpus = Annotated[int | None, _flag(help="CPU cores per job.", min=1)]
-Memory = Annotated[int | None, _flag(help="Memory per job, in GB.", min=1)]
-Time = Annotated[
-    str | None,
-    _flag(
-        "--time",
-        metavar="MINUTES|H:MM:SS",
-        help="Per job, 240 minutes by default; then it requeues and resumes.",
-    ),
-]
+FLAGS = {
+    "slurm": Annotated[
+        bool | None, _flag("--slurm", help="Submit to Slurm, and follow from here.")
+    ],
+    "partition": Annotated[str | None, _flag(help="The partition.")],
+    "gpus": Annotated[int | None, _flag(help="GPUs per job.", min=0)],
+    "cpus": Annotated[int | None, _flag(help="CPU cores per job.", min=1)],
+    "memory": Annotated[int | None, _flag(help="Memory per job, in GB.", min=1)],
+    "time": Annotated[
+        str | None,
+        _flag(
+            metavar="MINUTES|H:MM:SS",
+            help="Per job, 240 minutes by default; then it requeues and resumes.",
+        ),
+    ],
+}
+with_slurm_flags = with_flags(FLAGS)
 
 
-def resources(
-    slurm: bool,
-    partition: str | None,
-    gpus: int,
-    cpus: int | None,
-    memory: int | None,
-    time: str | None,
-) -> "Resources | None":
-    if not slurm:
-        if any((partition, gpus, cpus, memory, time)):
-            raise InputError("--partition, --gpus, --cpus, --memory and --time need --slurm")
+def take_resources(options: dict[str, Any]) -> "Resources | None":
+    """Removes the Slurm flags from `options`. None unless --slurm is among them."""
+    given = {name: value for name in FLAGS if (value := options.pop(name))}
+    if not given.pop("slurm", False):
+        if given:
+            raise InputError(f"--{next(iter(given))} needs --slurm")
         return None
     from engine.runs.slurm import Resources
 
-    return Resources(partition, gpus, cpus, time or Resources.time, memory)
+    return Resources(**given)

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
@@ -17,6 +17,16 @@ def _run_names(incomplete: str) -> list[str]:
     from engine.runs import catalog
 
     return [entry.run.name for entry in catalog.entries() if entry.run.name.startswith(incomplete)]
+
+
+def choice(description: str, names: Collection[str], **settings: Any) -> Any:
+    """An option whose help lists `names`, and which the shell completes. Its command checks it."""
+    return typer.Option(
+        help=f"{description} One of: {', '.join(names)}.",
+        metavar="NAME",
+        autocompletion=lambda: list(names),
+        **settings,
+    )
 
 
 RunName = Annotated[
@@ -60,18 +70,20 @@ def has_terminal() -> bool:
 def with_run_options(names: Collection[str]) -> Callable[[F], F]:
     """Give a command a flag for each of these fields of `Config`, passed in its **options."""
 
+    return with_flags(
+        {f.name: _flag(f.type, f.metadata) for f in fields(Config) if f.name in names}
+    )
+
+
+def with_flags(annotations: Mapping[str, Any]) -> Callable[[F], F]:
+    """Give a command these flags, passed in its **options; None where they were left out."""
+
     def decorate(command: F) -> F:
         signature = inspect.signature(command)
         own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
         flags = [
-            inspect.Parameter(
-                field.name,
-                inspect.Parameter.KEYWORD_ONLY,
-                default=None,
-                annotation=_flag(field.type, field.metadata),
-            )
-            for field in fields(Config)
-            if field.name in names
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+            for name, kind in annotations.items()
         ]
         command.__signature__ = signature.replace(parameters=own + flags)  # type: ignore[attr-defined]
         command.__annotations__ = {p.name: p.annotation for p in own + flags}
@@ -83,16 +95,9 @@ def with_run_options(names: Collection[str]) -> Callable[[F], F]:
 def _flag(kind: Any, metadata: Any) -> Any:
     """Values stay text here, so that flags and files get the same checks and messages."""
     plain = kind if get_origin(kind) in (None, tuple, Literal) else get_args(kind)[0]
-    text, metavar = (
-        metadata["description"],
-        {int: "N", float: "X", str: "TEXT"}.get(plain, "A,B,..."),
-    )
+    text, settings = metadata["description"], {"rich_help_panel": metadata["title"]}
     if get_origin(plain) is Literal:
-        text, metavar = f"{text} One of: {', '.join(get_args(plain))}.", "NAME"
-    option = typer.Option(
-        help=text,
-        metavar=None if plain is bool else metavar,
-        rich_help_panel=metadata["title"],
-        show_default=False,
-    )
+        return Annotated[str | None, choice(text, get_args(plain), **settings)]
+    metavar = {bool: None, int: "N", float: "X", str: "TEXT"}.get(plain, "A,B,...")
+    option = typer.Option(help=text, metavar=metavar, show_default=False, **settings)
     return Annotated[bool | None if plain is bool else str | None, option]

@@ -56,7 +56,8 @@ def explore(first: "Run | Standings | None", *, ascii_only: bool) -> None:
     for opened in app.opened:
         with suppress(InputError):
             if choice := opened.choice():
-                say(f"Saved with {opened.name}, for report and export: {describe(choice.method)}")
+                method = choice.exported if opened.outputs().scored else choice.method
+                say(f"Saved with {opened.name}, for report and export: {describe(method)}")
         if catalog.entry(opened).state["status"] in ACTIVE:
             name = quoted(opened)
             say(f"{opened.name} goes on in the background.")

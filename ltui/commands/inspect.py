@@ -24,7 +24,7 @@ from ltui.commands.common import (
 app = typer.Typer()
 
 
-@app.command("open")
+@app.command("open", epilog="Example: ltui open mine")
 def open_(run: RunName, ascii_only: Ascii = False) -> None:
     """Explore a live or finished run."""
     from engine.runs import catalog
@@ -106,7 +106,7 @@ def report(
             printer.grid(grid)
 
 
-@app.command()
+@app.command(epilog="Example: ltui compare mine theirs")
 def compare(
     runs: RunNames,
     as_json: AsJson = False,

@@ -10,7 +10,7 @@ from ltui.commands.common import AsJson, RunNames
 app = typer.Typer()
 
 
-@app.command()
+@app.command(epilog="Example: ltui ls --json")
 def ls(as_json: AsJson = False) -> None:
     """List the runs, with balanced accuracy as trained and at best."""
     from engine.reporting.sheets import Sheet
@@ -43,7 +43,7 @@ def ls(as_json: AsJson = False) -> None:
         say("No runs yet. Try: ltui run --preset digits-lt")
 
 
-@app.command()
+@app.command(epilog="Example: ltui stop mine")
 def stop(runs: RunNames) -> None:
     """Stop running runs at a checkpoint; `ltui resume` goes on from there."""
     from engine.runs import catalog, control
@@ -59,7 +59,7 @@ def stop(runs: RunNames) -> None:
         say(f"{run.name}: {status}")
 
 
-@app.command()
+@app.command(epilog="Example: ltui rm old-1 old-2")
 def rm(runs: RunNames) -> None:
     """Delete runs that are not running."""
     from engine.runs import catalog

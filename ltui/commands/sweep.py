@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from engine.errors import InputError
-from ltui.commands.cluster import Cpus, Gpus, Memory, Partition, Slurm, Time, resources
+from ltui.commands.cluster import take_resources, with_slurm_flags
 from ltui.commands.common import Ascii, AsJson, Headless, has_terminal, with_run_options
 from ltui.commands.train import RUN_OPTIONS
 
@@ -20,6 +20,7 @@ app = typer.Typer()
 
 
 @app.command(epilog="Example: ltui sweep mnist-classifiers --data mnist.npz")
+@with_slurm_flags
 @with_run_options(RUN_OPTIONS)
 def sweep(
     file: Annotated[
@@ -34,12 +35,6 @@ def sweep(
     headless: Headless = False,
     as_json: AsJson = False,
     ascii_only: Ascii = False,
-    slurm: Slurm = False,
-    partition: Partition = None,
-    gpus: Gpus = 0,
-    cpus: Cpus = None,
-    memory: Memory = None,
-    time_limit: Time = None,
     **options: Any,
 ) -> None:
     """Run a grid of options and seeds, skipping what is finished, and print mean ± deviation."""
@@ -50,8 +45,8 @@ def sweep(
     from ltui.commands.follow import explore
     from ltui.commands.printing import Printer
 
+    on_cluster = take_resources(options)
     grid = plan.read(plan.locate(file), options, name)
-    on_cluster = resources(slurm, partition, gpus, cpus, memory, time_limit)
     for member in grid.members:
         trust(member.request.get("model"), os.getcwd())
     writers = plan.unfinished(grid)

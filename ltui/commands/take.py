@@ -7,27 +7,27 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from engine.analysis.calibrators import CALIBRATORS
+from engine.analysis.classifiers import CLASSIFIERS
+from engine.analysis.outputs import INFERENCES, Outputs
 from engine.errors import InputError, lookup
 from engine.types import Json
-from ltui.commands.common import AsJson, Force, Mix, RunName, TrustedModel
+from ltui.commands.common import AsJson, Force, Mix, RunName, TrustedModel, choice
 
 if TYPE_CHECKING:
-    from engine.analysis.outputs import Outputs
     from engine.reporting.selection import Selected
     from engine.runs.folder import Run
 
 app = typer.Typer()
 
-METHOD = "Method (by default your saved choice, or else validation's pick)"
+METHOD = "Method (by default your saved choice, or else validation's pick, calibrated)"
 Classifier = Annotated[
     str | None,
-    typer.Option(help="joint, crt, ncm, tau-norm, lws or logit-adjust.", rich_help_panel=METHOD),
+    choice("The classifier.", CLASSIFIERS, rich_help_panel=METHOD),
 ]
-Calibrator = Annotated[
-    str | None, typer.Option(help="none, temperature, vector or isotonic.", rich_help_panel=METHOD)
-]
+Calibrator = Annotated[str | None, choice("The calibrator.", CALIBRATORS, rich_help_panel=METHOD)]
 Inference = Annotated[
-    str | None, typer.Option(help="softmax, mc-dropout or ensemble.", rich_help_panel=METHOD)
+    str | None, choice("One pass, or a mean of several.", INFERENCES, rich_help_panel=METHOD)
 ]
 Tau = Annotated[
     float | None, typer.Option(help="τ of tau-norm or logit-adjust.", rich_help_panel=METHOD)
@@ -42,8 +42,8 @@ Target = Annotated[
 
 
 def _select(
-    name: str, changes: Json, mix: str | None, target: float | None, choice: str | None = None
-) -> tuple["Run", "Outputs", "Selected"]:
+    name: str, changes: Json, mix: str | None, target: float | None, shown: str | None = None
+) -> tuple["Run", Outputs, "Selected"]:
     from engine.analysis.evaluation import Evaluator, Scoring
     from engine.reporting.saved import describe, usable_choice
     from engine.reporting.selection import select
@@ -55,7 +55,7 @@ def _select(
     outputs, status = run.outputs(live=False), run.state()["status"]
     if not outputs.splits:
         raise InputError(f"run '{run.name}' has no finished model; it is {status}")
-    saved = Choice.from_json(json.loads(choice)) if choice else run.choice()
+    saved = Choice.from_json(json.loads(shown)) if shown else run.choice()
     mix = mix or (saved.mix if saved else Scoring.mix)
     evaluator = Evaluator(
         outputs,
@@ -63,7 +63,7 @@ def _select(
     )
     selected = select(
         evaluator,
-        saved if choice else usable_choice(run, evaluator),
+        saved if shown else usable_choice(run, evaluator),
         changes,
         want_threshold=target is not None,
     )
@@ -86,7 +86,7 @@ def export(
     mix: Mix = None,
     model: TrustedModel = None,
     force: Force = False,
-    choice: Annotated[str | None, typer.Option(hidden=True, help="The screen's, as JSON.")] = None,
+    shown: Annotated[str | None, typer.Option(hidden=True, help="The screen's choice.")] = None,
 ) -> None:
     """Write the corrected model, with τ and T folded in, for plain PyTorch."""
     changes = {
@@ -95,7 +95,7 @@ def export(
         "inference": inference,
         "tau": tau,
     }
-    found, outputs, selected = _select(run, changes, mix, target_accuracy, choice)
+    found, outputs, selected = _select(run, changes, mix, target_accuracy, shown)
     from engine.export import corrected, files
 
     built = corrected.for_run(found, outputs, selected, model)

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from engine.config.options import Config
+from engine.config.shipped import preset_files
 from engine.errors import InputError
-from ltui.commands.cluster import Cpus, Gpus, Memory, Partition, Slurm, Time, resources
+from ltui.commands.cluster import take_resources, with_slurm_flags
 from ltui.commands.common import (
     Ascii,
     Detach,
@@ -17,6 +18,7 @@ from ltui.commands.common import (
     NewName,
     RunName,
     TrustedModel,
+    choice,
     has_terminal,
     with_run_options,
 )
@@ -33,14 +35,10 @@ RUN_OPTIONS = [field.name for field in fields(Config) if field.name not in EVAL_
 
 
 @app.command(epilog="Example: ltui run --preset cifar10-lt --sampler sqrt --headless")
+@with_slurm_flags
 @with_run_options(RUN_OPTIONS)
 def run(
-    preset: Annotated[
-        str | None,
-        typer.Option(
-            help="digits-lt, mnist-lt, cifar10-lt, cifar100-lt and more; a wrong name lists all."
-        ),
-    ] = None,
+    preset: Annotated[str | None, choice("A ready-made run.", preset_files())] = None,
     config: Annotated[
         Path | None,
         typer.Option(
@@ -52,12 +50,6 @@ def run(
     headless: Headless = False,
     detach: Detach = False,
     ascii_only: Ascii = False,
-    slurm: Slurm = False,
-    partition: Partition = None,
-    gpus: Gpus = 0,
-    cpus: Cpus = None,
-    memory: Memory = None,
-    time_limit: Time = None,
     **options: Any,
 ) -> None:
     """Train a model once, and explore every correction of it."""
@@ -66,8 +58,8 @@ def run(
     from engine.runs import catalog, control
     from ltui.commands.follow import attend
 
+    on_cluster = take_resources(options)
     request = resolve(preset, config, options)
-    on_cluster = resources(slurm, partition, gpus, cpus, memory, time_limit)
     trust(request.get("model"), os.getcwd())
     stem = preset or (
         config.stem
@@ -94,19 +86,15 @@ def _launch(writer: "RunWriter", on_cluster: "Resources | None") -> "Worker | No
     return control.launch(writer)
 
 
-@app.command()
+@app.command(epilog="Example: ltui resume mine --headless")
+@with_slurm_flags
 def resume(
     run: RunName,
     headless: Headless = False,
     detach: Detach = False,
     ascii_only: Ascii = False,
     model: TrustedModel = None,
-    slurm: Slurm = False,
-    partition: Partition = None,
-    gpus: Gpus = 0,
-    cpus: Cpus = None,
-    memory: Memory = None,
-    time_limit: Time = None,
+    **options: Any,
 ) -> None:
     """Go on with a stopped or interrupted run, to the results it would have had."""
     from engine.models.names import allow_import, trust
@@ -118,7 +106,7 @@ def resume(
         return attend(found, None, headless=headless, detach=detach, ascii_only=ascii_only)
     trust(model, found.manifest().get("directory", "."))
     allow_import(found.manifest())
-    on_cluster = resources(slurm, partition, gpus, cpus, memory, time_limit)
+    on_cluster = take_resources(options)
     worker = _launch(control.reopen(found), on_cluster)
     return attend(found, worker, headless=headless, detach=detach, ascii_only=ascii_only, new=False)
 

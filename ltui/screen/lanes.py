@@ -2,32 +2,26 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
-from textual.message import Message
 from textual.message_pump import MessagePump
 
 from engine.analysis.blocks import AbandonedError, abandoned
+from engine.errors import InputError
 
 Delivery = Callable[[], object]
 Job = Callable[[], Iterator[Delivery]]
 """Runs on the lane's thread, and yields what to do with each result on the screen's."""
 
 
-@dataclass
-class Computed(Message, bubble=False):
-    deliver: Delivery
-
-
-@dataclass
-class Failed(Message, bubble=False):
-    error: Exception
-
-
 class Lane:
-    def __init__(self, owner: MessagePump, *, interrupts: bool = True) -> None:
-        """A lane that does not interrupt finishes each job, so a held key still shows progress."""
-        self._owner, self._interrupts = owner, interrupts
+    def __init__(
+        self, owner: MessagePump, refused: Callable[[str], None], *, interrupts: bool = True
+    ) -> None:
+        """`refused` gets the reason when a job fails on a file or an input.
+
+        A lane that does not interrupt finishes each job, so a held key still shows progress.
+        """
+        self._owner, self._refused, self._interrupts = owner, refused, interrupts
         self._lock = threading.Lock()
         self._next: Job | None = None
         self._closed = False
@@ -62,9 +56,15 @@ class Lane:
                 for delivery in job():
                     if self._is_stale():
                         break
-                    self._owner.post_message(Computed(delivery))
+                    self._owner.call_later(delivery)
             except AbandonedError:
                 pass
             except Exception as error:
                 if not self._closed:
-                    self._owner.post_message(Failed(error))
+                    self._owner.call_later(self._fail, error)
+
+    def _fail(self, error: Exception) -> None:
+        """Any other error is a bug, and ends the app with its traceback."""
+        if not isinstance(error, InputError | OSError):
+            raise error
+        self._refused(str(error))

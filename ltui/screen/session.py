@@ -107,8 +107,12 @@ class Session:
         self._baseline = lru_cache(2)(lambda evaluator, split: evaluator.accuracy(Method(), split))
 
     def new_lane(self, *, interrupts: bool = True) -> Lane:
-        self.lanes.append(Lane(self._owner, interrupts=interrupts))
+        self.lanes.append(Lane(self._owner, self._refused, interrupts=interrupts))
         return self.lanes[-1]
+
+    def _refused(self, reason: str) -> None:
+        self.problem = reason
+        self.changed()
 
     def close(self) -> None:
         for lane in self.lanes:

@@ -43,6 +43,11 @@ async def test_a_sweep_goes_past_failures_and_skips_what_is_finished():
         writer.close()
     assert "exists with other options" in ltui("sweep", "s.toml", "--epochs", 3, status=2).stderr
 
+    (runs[1].path / "arrays/test/labels.npy").write_bytes(b"")
+    async with opened(Standings(sweep)) as pilot:
+        assert "damaged" in text(pilot)
+        assert f"{100 * values[0]:.2f}" in text(pilot), "the other members still count"
+
 
 @pytest.mark.parametrize(
     ("name", "members"),

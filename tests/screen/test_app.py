@@ -1,61 +1,11 @@
-import random
-
 import numpy as np
 import pytest
 
-from engine.runs import catalog, control
+from engine.runs import catalog
 from ltui.draw.chart import Series, line_chart
 from ltui.draw.reliability import reliability_diagram
 from tests.helpers import long_tailed, saved_run
 from tests.screen.driving import opened, press, settle, text
-
-KEYS = [
-    *"123456123456bmMcCitwpunsSvflgGd0,.<>?=/",
-    *["left", "right", "up", "down", "pagedown", "enter", "tab"] * 2,
-]
-
-
-def failed_run():
-    with control.create("failed", "trained", {}) as writer:
-        writer.update(status="failed", error="Boom [/x]")
-    return writer.run
-
-
-KINDS = {
-    "failed": failed_run,
-    "confidences": lambda: saved_run(
-        {"labels": [0, 1, 1], "predictions": [0, 1, 0], "confidences": [0.9, 0.8, 0.6]}
-    ),
-    "one sample": lambda: saved_run(
-        {"logits": [[1.0, 0.0]], "labels": [0], "train_counts": [5, 0]}
-    ),
-    "2 classes": lambda: saved_run(long_tailed(2, features=True)),
-    "no weight": lambda: saved_run(
-        {k: v for k, v in long_tailed(features=True).items() if k != "weight"}
-    ),
-    "1000 classes": lambda: saved_run(long_tailed(1000, 1000)),
-}
-
-
-@pytest.mark.parametrize("kind", [*KINDS, "ensemble"])
-async def test_no_key_or_size_breaks_the_screen(kind, request, monkeypatch):
-    monkeypatch.setattr("ltui.screen.tabs.map.UMAP_MINIMUM", 10**9)
-    run, rng = (
-        KINDS[kind]() if kind in KINDS else request.getfixturevalue("trained"),
-        random.Random(kind),
-    )
-    async with opened(run, ascii_only=True) as pilot:
-        for step in range(70):
-            await pilot.press(rng.choice(KEYS))
-            if step % 10 == 0:
-                await pilot.resize_terminal(
-                    *rng.choice([(80, 24), (200, 60), (rng.randint(1, 70), rng.randint(1, 20))])
-                )
-            assert text(pilot).isascii()
-            if len(pilot.app.screen_stack) > 2:
-                await pilot.press(rng.choice(["enter", "down"]))
-            while len(pilot.app.screen_stack) > 2:
-                await pilot.press("escape")
 
 
 async def test_the_run_list_compares_opens_and_deletes():

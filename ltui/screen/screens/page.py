@@ -1,5 +1,6 @@
 """A screen that is one tall drawing to scroll through."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import ClassVar
 
@@ -8,6 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from ltui.draw.grid import Grid
+from ltui.screen.lanes import Lane
 from ltui.screen.widgets.bars import key_bar, title_bar
 from ltui.screen.widgets.canvas import Canvas, Contents, Panel
 from ltui.screen.widgets.rows import Listing
@@ -51,3 +53,24 @@ class Page(Screen[None]):
             grid,
             [("↓ more", "accent")] * (cursor.index < cursor.count - 1),
         )
+
+
+class ComputingPage(Page):
+    """A page that is worked out in the background; until then, or if that fails, a message."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lane = Lane(self, self.show, interrupts=False)
+        self._content: Callable[[int], Grid] | str = "Reading the runs…"
+
+    def on_unmount(self) -> None:
+        self.lane.close()
+
+    def show(self, content: Callable[[int], Grid] | str) -> None:
+        """A drawing, as a function of its width, or a message."""
+        self._content = content
+        self.redraw()
+
+    def draw(self, width: int) -> Grid:
+        content = self._content
+        return Grid(width, 5).message(content) if isinstance(content, str) else content(width)

@@ -26,7 +26,6 @@ from ltui.draw.grid import Grid, Span
 from ltui.screen.actions import confirm_stop
 from ltui.screen.base import app_of
 from ltui.screen.child import run_ltui
-from ltui.screen.lanes import Computed, Failed
 from ltui.screen.screens.about import AboutScreen
 from ltui.screen.screens.dialogs import Prompt
 from ltui.screen.session import Session, View
@@ -114,18 +113,10 @@ class RunScreen(Screen[None]):
         self.session.close()
         self.save()
 
-    def on_computed(self, message: Computed) -> None:
-        message.deliver()
-
-    def on_failed(self, message: Failed) -> None:
-        if not isinstance(message.error, InputError | OSError):
-            raise message.error
-        self.session.problem = str(message.error)
-        self._tell_once(self.session.problem, problem=True)
-        self.sync()
-
     def sync(self) -> None:
         session = self.session
+        if session.problem:
+            self._tell_once(session.problem, problem=True)
         if session.loaded and session.state["status"] == "finished":
             self._polling.pause()
         if session.live and any(note.startswith("Left out") for note in session.history.notes):
@@ -255,14 +246,14 @@ class RunScreen(Screen[None]):
         assert session.view
         method, mix = session.view.method, session.view.evaluator.scoring.mix
         # Passed whole, since a read-only run cannot hold it.
-        choice = json.dumps(asdict(Choice(method, session.view.split, session.threshold, mix)))
+        choice = Choice(method, session.view.split, session.threshold, mix)
 
         async def export(path: str) -> None:
             try:
                 written = await run_ltui(
                     "export",
                     f"--output={Path(path).expanduser()}",
-                    f"--choice={choice}",
+                    f"--shown={json.dumps(asdict(choice))}",
                     str(session.run.path),
                 )
                 app_of(self).tell(f"Wrote {' and '.join(written)}")
@@ -275,10 +266,9 @@ class RunScreen(Screen[None]):
             app_of(self).tell("Exporting…")
             self.app.run_worker(export(path.strip()))
 
-        hint = "; c calibrates it first" * (method.calibrator == "none")
         self.app.push_screen(
             Prompt(
-                f"Export {describe(method)}{hint}. To:",
+                f"Export {describe(choice.exported)}. To:",
                 start,
                 f"{folder_name(session.run.name)}.pt2",
             )

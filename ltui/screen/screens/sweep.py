@@ -7,32 +7,24 @@ from engine.reporting.sheets import Sheet
 from engine.runs.events import History
 from engine.runs.folder import Run
 from engine.sweeps.table import Standings
-from ltui.draw.grid import Grid, stacked
+from ltui.draw.grid import stacked
 from ltui.draw.tables import titled_table
-from ltui.screen.lanes import Computed, Delivery, Lane
-from ltui.screen.screens.page import Page
+from ltui.screen.lanes import Delivery
+from ltui.screen.screens.page import ComputingPage
 from ltui.status import activity
 
 
-class SweepScreen(Page):
+class SweepScreen(ComputingPage):
     NAME = "sweep"
 
     def __init__(self, standings: Standings) -> None:
         super().__init__()
         self.standings = standings
-        self.sheets: list[Sheet] = []
-        self.lane = Lane(self, interrupts=False)
         self._histories: dict[Run, History] = {}
 
     def on_mount(self) -> None:
         self._polling = self.set_interval(1, partial(self.lane.submit, self._read))
         self.lane.submit(self._read)
-
-    def on_unmount(self) -> None:
-        self.lane.close()
-
-    def on_computed(self, message: Computed) -> None:
-        message.deliver()
 
     def _read(self) -> Iterator[Delivery]:
         standings, rows = self.standings.update(), []
@@ -47,10 +39,6 @@ class SweepScreen(Page):
         yield partial(self._show, [standings.sheet(), members], done=not standings.active)
 
     def _show(self, sheets: list[Sheet], *, done: bool) -> None:
-        self.sheets = sheets
-        self.redraw()
+        self.show(lambda width: stacked([titled_table(sheet, width) for sheet in sheets]))
         if done:
             self._polling.pause()
-
-    def draw(self, width: int) -> Grid:
-        return stacked([titled_table(sheet, width) for sheet in self.sheets] or [Grid(width, 1)])

@@ -20,7 +20,7 @@ from ltui.draw.grid import Grid, clip
 from ltui.draw.tables import Layout
 from ltui.screen.lanes import Delivery
 from ltui.screen.session import Session
-from ltui.screen.tabs.tab import Tab
+from ltui.screen.tabs.tab import ComputingTab
 from ltui.screen.widgets.canvas import Contents, Panel, notice
 from ltui.screen.widgets.method_slider import SPLIT_NAMES
 from ltui.screen.widgets.rows import table_rows
@@ -30,7 +30,7 @@ DROPPED_FIRST = ("Brier", "T", "accuracy", "NLL", "medium", "many")
 DETAIL_ROWS = 4
 
 
-class Methods(Tab):
+class Methods(ComputingTab[tuple[Evaluator, str]]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("s,right", "sort(1)", "Sort by the next column"),
         Binding("left", "sort(-1)", "Sort by the previous column"),
@@ -57,8 +57,6 @@ class Methods(Tab):
         self.expected = 0
         self.sort_by, self.reverse = "method", False
         self.table = Panel(self._table)
-        self._lane = session.new_lane()
-        self._asked: tuple[Evaluator, str] | None = None
         self._columns: list[tuple[str, int]] = [("method", 0)]
 
     def compose(self) -> ComposeResult:
@@ -77,11 +75,6 @@ class Methods(Tab):
             self.reverse,
             view and view.method,
         )
-
-    def leave(self) -> None:
-        if self._lane.busy:
-            self._asked = None
-            self._lane.cancel()
 
     def _compute(self, evaluator: Evaluator, split: str) -> Iterator[Delivery]:
         results = Results(evaluator, split)

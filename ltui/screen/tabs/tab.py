@@ -1,11 +1,13 @@
 """What all tabs share."""
 
-from typing import ClassVar
+from typing import ClassVar, Generic, TypeVar
 
 from ltui.screen.session import Session
 from ltui.screen.widgets.bars import Hint
 from ltui.screen.widgets.rows import Listing
 from ltui.screen.widgets.slider import Slider
+
+Question = TypeVar("Question")
 
 
 class Tab(Listing):
@@ -23,3 +25,17 @@ class Tab(Listing):
 
     def leave(self) -> None:
         """Stop any work that only this tab needs."""
+
+
+class ComputingTab(Tab, Generic[Question]):
+    """A tab with long work of its own, which is dropped when the user looks elsewhere."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._lane = session.new_lane()
+        self._asked: Question | None = None
+
+    def leave(self) -> None:
+        if self._lane.busy:
+            self._asked = None
+            self._lane.cancel()

@@ -19,7 +19,7 @@ from ltui.draw.grid import Grid, clip
 from ltui.draw.reliability import histogram, reliability_diagram
 from ltui.screen.lanes import Delivery
 from ltui.screen.session import Session, View
-from ltui.screen.tabs.tab import Tab
+from ltui.screen.tabs.tab import ComputingTab
 from ltui.screen.widgets.canvas import Contents, Panel, notice
 from ltui.screen.widgets.rows import table_rows
 from ltui.screen.widgets.threshold_slider import Selective, ThresholdSlider
@@ -54,7 +54,7 @@ def _methods(view: View) -> list[Method]:
     ]
 
 
-class Uncertainty(Tab):
+class Uncertainty(ComputingTab[View]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("v", "switch_plots", "Histograms or reliability diagrams")
     ]
@@ -79,8 +79,6 @@ class Uncertainty(Tab):
             Panel(self._risk),
         )
         self.slider = ThresholdSlider(session)
-        self._lane = session.new_lane()
-        self._asked: View | None = None
 
     def compose(self) -> ComposeResult:
         yield Horizontal(self.plots, classes="upper")
@@ -100,11 +98,6 @@ class Uncertainty(Tab):
         self.unknown.redraw(*inputs)
         self.risk.redraw(self.slider.selective, self.session.threshold, self.slider.target)
         self.slider.redraw()
-
-    def leave(self) -> None:
-        if self._lane.busy:
-            self._asked = None
-            self._lane.cancel()
 
     def _compute(self, view: View, known: set[Method]) -> Iterator[Delivery]:
         yield partial(self._receive_selective, Selective.of(view))
