@@ -2,13 +2,12 @@
 
 import argparse
 import os
-import platform
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from benchmarks import analysis, models, runs, screen
-from benchmarks.measure import Settings
-from engine.cores import cores
+from benchmarks import analysis, presets, pretrained, runs, screen, training, wide
+from benchmarks.measure import Settings, hardware
 
 PARTS = {
     "screen": screen.slider,
@@ -18,29 +17,40 @@ PARTS = {
     "heads": analysis.heads,
     "runs": runs.bookkeeping,
     "images": runs.many_images,
-    "presets": models.presets,
-    "uncertainty": models.uncertainty,
-    "training": models.training,
-    "pretrained": models.pretrained,
+    "wide": wide.growth,
+    "training": training.resnet32,
+    "corrections": training.corrections,
+    "pretrained": pretrained.evaluation,
+    **{
+        name: partial(presets.results, name)
+        for name in ("digits-lt", "mnist-lt", "cifar10-lt", "cifar100-lt")
+    },
+    "carry-over": presets.carry_over,
 }
+SLOW_PARTS = {
+    **{name: partial(presets.results, name) for name in ("cifar10-lt-best", "cifar100-lt-best")},
+    "cifar100-lt-frozen": partial(presets.results, "cifar100-lt-frozen", seeds=1),
+    "uncertainty": presets.uncertainty,
+}
+"""Left out by --quick, unless they are named."""
+ALL_PARTS = PARTS | SLOW_PARTS
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+parser.add_argument("parts", nargs="*", help=f"any of {', '.join(ALL_PARTS)}; all by default")
 parser.add_argument("--quick", action="store_true", help="a tenth of the size, and one seed")
 parser.add_argument(
     "--data", type=Path, help="has mnist.npz, cifar10/ and cifar100/; else they are downloaded"
 )
 arguments = parser.parse_args()
-if unknown := set(arguments.parts) - PARTS.keys():
+if unknown := set(arguments.parts) - ALL_PARTS.keys():
     parser.error(f"unknown parts: {', '.join(unknown)}")
 
-print(
-    f"{platform.machine()}, {cores()} cores, {platform.system()}, Python"
-    f" {platform.python_version()}"
-)
-for name in arguments.parts or PARTS:
+print(hardware())
+for name in arguments.parts or (PARTS if arguments.quick else ALL_PARTS):
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(LTUI_RUNS=f"{folder}/runs", LTUI_CACHE=f"{folder}/cache")
         print(f"\n| {name} | |\n| --- | --- |", flush=True)
-        for what, result in PARTS[name](Settings(Path(folder), arguments.quick, arguments.data)):
+        for what, result in ALL_PARTS[name](
+            Settings(Path(folder), arguments.quick, arguments.data)
+        ):
             print(f"| {what} | {result} |", flush=True)

@@ -1,10 +1,8 @@
 """Calibration, importing and fitting heads at ImageNet's size, beside other libraries."""
 
-import json
-
 import numpy as np
 
-from benchmarks.measure import best_of, command, model_outputs
+from benchmarks.measure import best_of, command, events, model_outputs
 from engine.analysis.predictions import predict
 from engine.analysis.reliability import reliability
 from engine.analysis.scores import Scores
@@ -72,9 +70,8 @@ def heads(settings):
     np.savez(settings.folder / "a.npz", **arrays)
     seconds, megabytes = command("import", settings.folder / "a.npz")
     run = catalog.find("a")
-    events = [json.loads(line) for line in run.events_path.read_text().splitlines() if line]
     began, ended = (
-        next(e["time"] for e in events if e.get("task", "").startswith(task))
+        next(e["time"] for e in events("a", "progress") if e["task"].startswith(task))
         for task in ("Fitting", "Scoring")
     )
     yield (

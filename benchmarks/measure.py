@@ -1,6 +1,8 @@
 """Timing, memory, and generated inputs."""
 
 import json
+import platform
+import re
 import subprocess
 import sys
 import time
@@ -8,8 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from benchmarks.terminal import LTUI
+from engine.cores import cores
+from engine.runs import catalog
 
 
 @dataclass(frozen=True)
@@ -22,11 +27,10 @@ class Settings:
         return size // 10 if self.quick else size
 
     def source(self, name):
-        return (
-            str(next(self.data.resolve().glob(f"{name}.npz"), self.data.resolve() / name))
-            if self.data
-            else name
-        )
+        """A copy in the data folder or from Debian; else the name, which downloads it."""
+        copies = [self.data / f"{name}.npz", self.data / name] if self.data else []
+        copies.append(Path("/usr/share/datasets", name))
+        return next((str(path.resolve()) for path in copies if path.exists()), name)
 
     def counts(self, classes):
         """ImageNet-LT's if the data folder has them; else a tail with the same ends."""
@@ -49,23 +53,55 @@ def best_of(repeats, work):
     return min(times), result
 
 
-def command(*arguments):
-    """Seconds, and the peak resident MB of the largest process, of an ltui command."""
+def measured(*arguments):
+    """A program's seconds, the peak resident MB of its largest process, and its output."""
     # A child inherits its parent's peak, so the command starts from a small process.
     script = (
         "import resource, subprocess, sys, time; start = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "subprocess.run(sys.argv[1:], check=True);"
         "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     done = subprocess.run(
-        [sys.executable, "-c", script, LTUI, *map(str, arguments)],
+        [sys.executable, "-c", script, *map(str, arguments)],
         capture_output=True,
         text=True,
         check=False,
     )
     assert done.returncode == 0, done.stderr
-    seconds, kilobytes = map(float, done.stdout.split())
-    return seconds, kilobytes / 1e3
+    output, _, last = f"\n{done.stdout}".rstrip().rpartition("\n")
+    seconds, kilobytes = map(float, last.split())
+    return seconds, kilobytes / 1e3, output
+
+
+def command(*arguments):
+    """Seconds and peak MB of an ltui command."""
+    return measured(LTUI, *arguments)[:2]
+
+
+def events(name, kind):
+    lines = catalog.find(name).events_path.read_text().splitlines()
+    return [event for event in map(json.loads, filter(None, lines)) if event["event"] == kind]
+
+
+def hardware():
+    import torch
+
+    from engine.config.options import Config
+    from engine.training.device import choose
+
+    info = Path("/proc/cpuinfo").read_text()
+    cpu = re.search(r"model name\s*: (.*)|$", info)[1] or platform.machine()
+    return ", ".join(
+        [
+            f"{cores()} cores of {cpu}",
+            torch.backends.cpu.get_cpu_capability(),
+            choose(Config(device="cpu")).precision,
+            f"{psutil.virtual_memory().total / 2**30:.0f} GB",
+            torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU",
+            f"Python {platform.python_version()}",
+            f"torch {torch.__version__}",
+        ]
+    )
 
 
 def peak_megabytes(pid):

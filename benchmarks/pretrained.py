@@ -1,0 +1,75 @@
+"""`ltui eval` beside a plain float32 DataLoader loop over the same timm model."""
+
+import sys
+import time
+
+import numpy as np
+from PIL import Image
+from scipy.special import softmax
+
+from benchmarks.measure import command, events, measured
+from engine.analysis.reliability import reliability
+from engine.data.decode import Geometry, decode
+from engine.data.sources import open_source
+from engine.runs import catalog
+
+MODEL = "resnet18.a1_in1k"
+SHARED_CLASSES = {
+    "bee": "n02206856", "chimpanzee": "n02481823", "cockroach": "n02233338",
+    "hamster": "n02342885", "lawn_mower": "n03649909", "leopard": "n02128385",
+    "lion": "n02129165", "orange": "n07747607", "otter": "n02444819", "snail": "n01944390",
+    "streetcar": "n04335435", "tank": "n04389033", "tiger": "n02129604", "tractor": "n04465501",
+}  # fmt: skip
+"""CIFAR-100's classes that ImageNet has too, with their WordNet ids."""
+
+
+def write_subset(source, folder, count):
+    """As JPEG files of ImageNet's usual size."""
+    names = np.array(source.classes)[source.labels]
+    for row in np.flatnonzero(np.isin(names, list(SHARED_CLASSES)))[:count]:
+        path = folder / SHARED_CLASSES[names[row]] / f"{row:05}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pixels = decode(source.fetch(row), Geometry(375, 500, interpolation="bicubic"))
+        Image.fromarray(pixels).save(path)
+
+
+def evaluation(settings):
+    folder, count = settings.folder / "images", settings.scaled(5000)
+    write_subset(open_source(settings.source("cifar100")), folder, count)
+    flags = ["--model", f"timm:{MODEL}", "--data", folder, "--name", "a", "--device", "cpu"]
+    _, megabytes = command("eval", *flags)
+    first, *_, last = (e for e in events("a", "progress") if e["task"] == "Extracting features")
+    ours = (last["done"] - first["done"]) / (last["time"] - first["time"])
+    saved = settings.folder / "logits.npy"
+    _, their_megabytes, output = measured(sys.executable, "-m", __name__, folder, saved)
+    theirs, run = count / float(output), catalog.find("a")
+    yield (
+        f"timm's {MODEL} on the CPU, {run.manifest()['config']['precision']}",
+        f"{ours:.0f} images a second, {ours / theirs:.2f}× a plain loop's {theirs:.0f};"
+        f" {megabytes:.0f} MB against {their_megabytes:.0f}",
+    )
+    labels = run.outputs().labels("test")
+    both = {"ltui": run.outputs().arrays["model0/test/joint"], "the loop": np.load(saved)}
+    for name, logits in both.items():
+        right = logits.argmax(axis=1) == labels
+        ece = reliability(softmax(logits, axis=1).max(axis=1), right).ece
+        yield f"Accuracy and ECE on {count:,} images, {name}", f"{right.mean():.4f}; {ece:.4f}"
+    yield "The largest difference in a logit", f"{np.abs(np.subtract(*both.values())).max():.0e}"
+
+
+def plain_loop(folder, saved):
+    import timm
+    import torch
+    from torchvision.datasets import ImageFolder
+
+    network = timm.create_model(MODEL, pretrained=True).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    start = time.perf_counter()
+    with torch.no_grad():
+        loader = torch.utils.data.DataLoader(ImageFolder(folder, transform), 64)
+        np.save(saved, torch.cat([network(images) for images, _ in loader]))
+    print(time.perf_counter() - start)
+
+
+if __name__ == "__main__":
+    plain_loop(*sys.argv[1:])
