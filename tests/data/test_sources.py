@@ -1,3 +1,4 @@
+import gzip
 import io
 import json
 import os
@@ -71,6 +72,26 @@ def test_bad_arrays_are_refused(arrays, message):
     np.savez("data.npz", **arrays)
     with pytest.raises(InputError, match=message):
         open_source("data.npz")
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz"])
+def test_idx_files_read_as_torchvision_reads_them(suffix):
+    rng = np.random.default_rng(0)
+    for split, count in (("train", 6), ("t10k", 3)):
+        images, labels = rng.integers(256, size=(count, 5, 4)), np.arange(count) % 3
+        for name, values in (("images-idx3", images), ("labels-idx1", labels)):
+            header = bytes([0, 0, 8, values.ndim]) + np.array(values.shape, ">u4").tobytes()
+            content = header + values.astype("u1").tobytes()
+            Path(f"plain-{name}-{split}").write_bytes(content)
+            file = Path(f"{split}-{name}-ubyte{suffix}")
+            file.write_bytes(gzip.compress(content) if suffix else content)
+    source, expected = open_source("."), torchvision.datasets.mnist.read_image_file
+    assert (source.pixels[6:, ..., 0] == expected("plain-images-idx3-t10k").numpy()).all()
+    assert source.splits.tolist() == ["train"] * 6 + ["test"] * 3
+    assert source.labels.tolist() == [0, 1, 2] * 3
+    file.write_bytes(file.read_bytes()[:-12] if suffix else content[:-1])
+    with pytest.raises(InputError, match=r"t10k-labels.* is (damaged|cut short)"):
+        open_source(".")
 
 
 def test_clutter_is_neither_class_nor_image(tmp_path):

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from engine.data.sources import arrays, downloads, folders, lists, parquet
+from engine.data.sources import arrays, downloads, folders, idx, lists, parquet
 from engine.data.sources.source import Source
 from engine.errors import InputError
 from engine.types import Progress, silent
 
 READERS: tuple[Callable[[Path], Source | None], ...] = (
     arrays.read_npz,
+    idx.read,
     parquet.read,
     lists.read,
     folders.read,
@@ -38,6 +39,6 @@ def open_source(data: str, progress: Progress = silent) -> Source:
     if source is None:
         raise InputError(
             f"no labelled images in {path}; give a folder of class folders, a CSV, TSV or text "
-            "list of path and label, Parquet, or an .npz with x_train and y_train"
+            "list of path and label, Parquet, IDX files, or an .npz with x_train and y_train"
         )
     return source
