@@ -24,7 +24,8 @@ def _seeds(settings, preset, *flags, data=None, seeds=3):
 
 def _by_classifier(names):
     """Each seed's row, with a temperature."""
-    reports, rows = [run_report(catalog.find(name)) for name in names], {}
+    reports = [run_report(catalog.find(name)) for name in names]
+    rows = {}
     for row in (row for report in reports for row in report["rows"]):
         if row["calibrator"] == "temperature":
             rows.setdefault(row["classifier"], []).append(row)

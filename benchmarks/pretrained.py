@@ -34,7 +34,8 @@ def write_subset(source, folder, count):
 
 
 def evaluation(settings):
-    folder, count = settings.folder / "images", settings.scaled(5000)
+    folder = settings.folder / "images"
+    count = settings.scaled(5000)
     write_subset(open_source(settings.source("cifar100")), folder, count)
     flags = ["--model", f"timm:{MODEL}", "--data", folder, "--name", "a", "--device", "cpu"]
     _, megabytes = command("eval", *flags)

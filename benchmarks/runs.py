@@ -31,7 +31,9 @@ def bookkeeping(settings):
             f"{terminal.wait_for('copy-') - start:.2f} s; {cold:.2f} s",
         )
 
-    log, steps, per_line = EventLog(run.events_path), settings.scaled(1_000_000), 100
+    log = EventLog(run.events_path)
+    steps = settings.scaled(1_000_000)
+    per_line = 100
     log.write("train", member=0, step=0, steps_per_epoch=5000, epochs=steps // 5000)
     losses = np.random.default_rng(0).random(per_line).round(4).tolist()
     for step in range(per_line, steps + 1, per_line):

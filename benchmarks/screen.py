@@ -27,7 +27,8 @@ def steps(terminal, count, quiet):
         before = PARTS["reliability"](terminal.text.splitlines())
         start = time.perf_counter()
         terminal.press("right" if step // 20 % 2 == 0 else "left")
-        pieces, frames = [terminal.receive(10), *terminal.collect(quiet)], []
+        pieces = [terminal.receive(10), *terminal.collect(quiet)]
+        frames = []
         for arrived, data in pieces:
             terminal.show(data)
             frames.append((1000 * (arrived - start), terminal.text.splitlines()))
@@ -58,7 +59,8 @@ def slider(settings):
         (settings.scaled(50_000), 1000),
         (settings.scaled(20_000), 10_000),
     ):
-        size, quiet = f"{samples:,} × {classes:,}", 0.1 + samples * classes * 8e-9
+        size = f"{samples:,} × {classes:,}"
+        quiet = 0.1 + samples * classes * 8e-9
         np.savez(
             settings.folder / "outputs.npz", **model_outputs(settings.counts(classes), samples)
         )

@@ -41,11 +41,15 @@ def picture(screen):
     draw = ImageDraw.Draw(image)
     for row in range(screen.lines):
         for column in range(screen.columns):
-            cell, x, y = screen.buffer[row][column], column * WIDTH, row * HEIGHT
+            cell = screen.buffer[row][column]
+            x = column * WIDTH
+            y = row * HEIGHT
             front, back = (colour(cell.fg, "#dadada"), colour(cell.bg, "#121212"))[
                 :: -1 if cell.reverse else 1
             ]
-            right, bottom, glyph = x + WIDTH - 1, y + HEIGHT - 1, cell.data[:1] or " "
+            right = x + WIDTH - 1
+            bottom = y + HEIGHT - 1
+            glyph = cell.data[:1] or " "
             draw.rectangle((x, y, right, bottom), back)
             if glyph in SHADES:
                 share = SHADES.index(glyph) / 4

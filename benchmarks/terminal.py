@@ -86,7 +86,8 @@ class Terminal:
 
     def wait_for(self, text, timeout=60):
         """The time at which the screen came to hold `text`."""
-        deadline, arrived = time.perf_counter() + timeout, time.perf_counter()
+        deadline = time.perf_counter() + timeout
+        arrived = time.perf_counter()
         while not (text(self.text) if callable(text) else text in self.text):
             if time.perf_counter() > deadline:
                 raise TimeoutError(f"no {text!r} on:\n{self.text}")

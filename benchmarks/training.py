@@ -68,7 +68,8 @@ def corrections(settings):
     command("run", "--data", settings.source("cifar10"), *flags.split(), *limit)
     run = catalog.find("a")
     outputs, progress = run.outputs(), events("a", "progress")
-    began, ended = events("a", "epoch")[-1]["time"], (run.path / "manifest.json").stat().st_mtime
+    began = events("a", "epoch")[-1]["time"]
+    ended = (run.path / "manifest.json").stat().st_mtime
     extracted = next(event["time"] for event in progress if event["task"].startswith("Fitting"))
     sizes = {split: len(outputs.labels(split)) for split in outputs.splits}
     on_test = (extracted - began) * sizes["test"] / sum(sizes.values())

@@ -44,7 +44,8 @@ class Analysis:
     """Validation picks any `classifier`, `calibrator` or `tau` that a call leaves out."""
 
     def __init__(self, imported: Imported, scoring: Scoring) -> None:
-        self._imported, self._evaluator = imported, Evaluator(imported.outputs, scoring)
+        self._imported = imported
+        self._evaluator = Evaluator(imported.outputs, scoring)
 
     def report(self, split: str | None = None, *, tau: float | None = None) -> Json:
         """What `ltui report --json` prints."""
@@ -71,10 +72,8 @@ class Analysis:
         selected = select(
             self._evaluator, None, {"classifier": classifier, "calibrator": calibrator, "tau": tau}
         )
-        built, values = (
-            for_arrays(self._evaluator.outputs, selected),
-            np.asarray(inputs, np.float32),
-        )
+        built = for_arrays(self._evaluator.outputs, selected)
+        values = np.asarray(inputs, np.float32)
         if values.shape[1:] != built.example.shape[1:]:
             raise InputError(
                 f"expected {built.input} of shape (samples, {built.example.shape[1]}), not"

@@ -39,7 +39,8 @@ def activity(history: History, *, bar: bool = False) -> str:
         parts = [f"{event['task']} {done:,}/{total:,}" if total > 1 else event["task"]]
     else:
         curves = history.members[event["member"]]
-        done, total = event["step"], curves.epochs * curves.steps_per_epoch
+        done = event["step"]
+        total = curves.epochs * curves.steps_per_epoch
         parts = [f"model {event['member'] + 1}"] * bool(event["member"])
         parts += [
             f"epoch {(done - 1) // curves.steps_per_epoch + 1}/{curves.epochs}",

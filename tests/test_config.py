@@ -24,7 +24,7 @@ def test_an_imbalance_replaces_a_presets_counts():
 
 def test_a_presets_tuning_applies_only_to_its_model():
     request = resolve("cifar10-lt", None, {"model": "resnet32"})
-    config = to_config(recipe(request, pretrained=False, side=32, colour=True, images=12_406))
+    config = to_config(recipe(request, pretrained=False, side=32, images=12_406))
     assert (config.optimizer, config.lr, config.batch_size) == ("sgd", 0.1, 128)
 
 

@@ -51,11 +51,10 @@ def test_the_exported_model_reproduces_the_report(trained, method):
     written = files.write(
         corrected.for_run(trained, outputs, selected), outputs, selected, Path("m.pt2"), {}
     )
-    model, images = (
-        torch.export.load("m.pt2").module(),
-        to_float(torch.tensor(outputs.arrays["test/images"])),
-    )
-    expected, labels = evaluator.predictions(method, "test"), outputs.labels("test")
+    model = torch.export.load("m.pt2").module()
+    images = to_float(torch.tensor(outputs.arrays["test/images"]))
+    expected = evaluator.predictions(method, "test")
+    labels = outputs.labels("test")
     assert_reproduces(model(images.contiguous()), expected, labels)
     assert model(images[:1]).shape == (1, 6)
     linear = (
@@ -110,7 +109,8 @@ print(extra["ltui.json"])
 
 
 def test_a_choice_of_tau_alone_leaves_calibrated():
-    evaluator, slid = evaluator_of(long_tailed()), Method("softmax", "tau-norm", tau=1.2)
+    evaluator = evaluator_of(long_tailed())
+    slid = Method("softmax", "tau-norm", tau=1.2)
 
     def calibrator(choice, **changes):
         selected = select(evaluator, choice, changes)

@@ -24,7 +24,8 @@ def imported(path, kind=None, **columns):
 
 
 def answers(evaluator):
-    predictions, outputs = evaluator.predictions(Method(), "test"), evaluator.outputs
+    predictions = evaluator.predictions(Method(), "test")
+    outputs = evaluator.outputs
     names = [
         [outputs.classes[n] for n in numbers]
         for numbers in (outputs.labels("test"), predictions.predicted)

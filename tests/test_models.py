@@ -41,7 +41,8 @@ def test_published_models_have_their_published_size(name, geometry, count):
 
 @pytest.mark.parametrize("name", ["fastnet", "resnet18"])
 def test_mc_passes_differ_leave_the_model_alone_and_share_early_layers(name):
-    backbone, images = build(name, dropout=0.3).backbone.train(), torch.rand(4, 3, 32, 32)
+    backbone = build(name, dropout=0.3).backbone.train()
+    images = torch.rand(4, 3, 32, 32)
     before, calls = copy.deepcopy(backbone.state_dict()), []
     extractor = Extractor(backbone, images, flip_average=False, passes=3)
     backbone[1].register_forward_hook(lambda *_: calls.append(1))
@@ -64,10 +65,8 @@ def test_optimisers_take_torchs_steps(name, peer):
         memory_format=torch.channels_last
     )
     theirs, x = copy.deepcopy(ours), torch.rand(5, 3, 3, 3)
-    optimizer, reference = (
-        Optimizer(ours, Config(optimizer=name, lr=0.01, weight_decay=0.1)),
-        peer(theirs.parameters()),
-    )
+    optimizer = Optimizer(ours, Config(optimizer=name, lr=0.01, weight_decay=0.1))
+    reference = peer(theirs.parameters())
     for _ in range(3):
         for network in (ours, theirs):
             network(x).square().sum().backward()
@@ -82,7 +81,8 @@ def test_optimisers_take_torchs_steps(name, peer):
 )
 def test_winograd_gives_conv2ds_values_and_gradients(side, padding):
     torch.manual_seed(side)
-    x, weight = torch.randn(3, 5, side, side), torch.randn(4, 5, 3, 3)
+    x = torch.randn(3, 5, side, side)
+    weight = torch.randn(4, 5, 3, 3)
     results = []
     for convolve, dtype in ((winograd.convolve, torch.float32), (torch.conv2d, torch.float64)):
         inputs = [t.to(dtype).requires_grad_() for t in (x.clone(), weight.clone())]

@@ -88,10 +88,8 @@ def test_transformers_logits_match_transformers(photo):
         intermediate_size=16,
         image_size=32,
     )
-    model, processor = (
-        transformers.ViTForImageClassification(config).eval(),
-        transformers.ViTImageProcessor(size={"height": 32, "width": 32}),
-    )
+    model = transformers.ViTForImageClassification(config).eval()
+    processor = transformers.ViTImageProcessor(size={"height": 32, "width": 32})
     model.save_pretrained("vit")
     processor.save_pretrained("vit")
     expected = model(**processor(Image.open(photo), return_tensors="pt")).logits

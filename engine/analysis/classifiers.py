@@ -19,7 +19,8 @@ def _unadjusted(outputs: Outputs, member: str, tau: Tau) -> Columns:
 
 
 def _tau_norm(outputs: Outputs, member: str, tau: Tau) -> Columns:
-    norms, bias = outputs.weight_norms(member), outputs.part(member, "joint", "bias")
+    norms = outputs.weight_norms(member)
+    bias = outputs.part(member, "joint", "bias")
     assert norms is not None
     # A zero row scores zero whatever it is divided by. Weight decay leaves dead rows at 1e-30.
     scale = np.where(norms > 1e-12, norms, 1.0) ** -np.asarray(tau, np.float64)
@@ -104,10 +105,8 @@ def available(outputs: Outputs, inference: str) -> list[str]:
 def effective_norms(outputs: Outputs, name: str, tau: float | None) -> Floats | None:
     """The lengths of the weights that a classifier amounts to."""
     classifier = CLASSIFIERS[name]
-    norms, scale = (
-        outputs.weight_norms(MODEL, classifier.head),
-        classifier.columns(outputs, MODEL, tau or 0).scale,
-    )
+    norms = outputs.weight_norms(MODEL, classifier.head)
+    scale = classifier.columns(outputs, MODEL, tau or 0).scale
     return norms if norms is None or scale is None else norms * scale
 
 

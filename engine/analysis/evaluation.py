@@ -183,8 +183,10 @@ class Evaluator:
     def reliability(
         self, method: Method, split: str, among: Bools | slice = slice(None)
     ) -> Reliability:
-        confidence, right = self.predictions(method, split).confidence, self.right(method, split)
-        weights, scoring = self.weights(self.outputs.labels(split)), self.scoring
+        confidence = self.predictions(method, split).confidence
+        right = self.right(method, split)
+        weights = self.weights(self.outputs.labels(split))
+        scoring = self.scoring
         return reliability(
             confidence[among], right[among], scoring.bins, scoring.binning, weights[among]
         )
@@ -192,7 +194,8 @@ class Evaluator:
     def risk_coverage(
         self, method: Method, split: str, among: Bools | slice = slice(None)
     ) -> RiskCoverage:
-        confidence, right = self.predictions(method, split).confidence, self.right(method, split)
+        confidence = self.predictions(method, split).confidence
+        right = self.right(method, split)
         weights = self.weights(self.outputs.labels(split))
         return RiskCoverage.of(confidence[among], right[among], weights[among])
 
@@ -268,7 +271,8 @@ class Evaluator:
     def _tau_curve(self, family: Method, split: str, limit: int, fold: Fold) -> Accuracy:
         """Accuracy at each grid point from 0 to `limit`."""
         outputs, classifier = self.outputs, CLASSIFIERS[family.classifier]
-        grid, labels = taus.GRID[: limit * taus.STEPS_PER_UNIT + 1], outputs.labels(split)
+        grid = taus.GRID[: limit * taus.STEPS_PER_UNIT + 1]
+        labels = outputs.labels(split)
         among = np.ones(len(labels), bool) if fold is None else self._rows(fold)
         member, *others = outputs.members[family.inference]
         if others:

@@ -49,7 +49,8 @@ class Problem:
         """Rows drawn class first, then sample."""
         rng = np.random.default_rng(0)
         counts = np.bincount(self.labels)
-        present, starts = np.flatnonzero(counts), np.cumsum(counts) - counts
+        present = np.flatnonzero(counts)
+        starts = np.cumsum(counts) - counts
         by_class = np.argsort(self.labels, kind="stable")
         for step in range(steps):
             self.progress(task, step, steps)

@@ -138,7 +138,8 @@ class Outputs:
         stored = self.arrays.get(f"{member}/{split}/{head}")
         if stored is not None:
             return stored
-        layer, features = self.head(member, head), self.features(split, member)
+        layer = self.head(member, head)
+        features = self.features(split, member)
         assert layer is not None
         assert features is not None
         return layer.scores(features)

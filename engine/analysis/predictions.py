@@ -83,7 +83,9 @@ def class_gaps(
 
     def block(rows: slice) -> tuple[Floats, Ints, Floats]:
         p = softmax(scores.block(rows) / np.array(temperature, scores.dtype))
-        weight, label, each = weights[rows], labels[rows], np.arange(len(p))
+        weight = weights[rows]
+        label = labels[rows]
+        each = np.arange(len(p))
         sample, column = np.divmod(np.flatnonzero(p > 1 / bins), scores.classes)
         high = p[sample, column]
         cells = np.r_[

@@ -83,7 +83,8 @@ def reliability(
 
     mass = total(1.0)
     filled = np.where(mass > 0, mass, np.nan)
-    accuracy, mean_confidence = total(right) / filled, total(confidence) / filled
+    accuracy = total(right) / filled
+    mean_confidence = total(confidence) / filled
     # Calibrated, a bin's gap is about normal, and E|N(0, σ²)| = σ·√(2/π).
     variance = total(weights * confidence * (1 - confidence))
     noise_floor = float(np.sqrt(np.maximum(variance, 0)).sum() * math.sqrt(2 / math.pi))

@@ -33,7 +33,8 @@ class TauPath:
         self._scales = columns.scale is not None
         table = columns.scale if self._scales else columns.shift
         assert table is not None
-        self._table, self._offset = table, columns.shift if self._scales else None
+        self._table = table
+        self._offset = columns.shift if self._scales else None
         self._favoured_first = np.argsort(-table[STEPS_PER_UNIT], kind="stable")
         # Wide blocks: the bisection's cost is in its number of NumPy calls.
         parts = map_blocks(lambda rows: self._trace(z, rows), len(z), -(-self.classes // 8))
@@ -89,7 +90,8 @@ class TauPath:
             return lowest
 
         rows = np.arange(len(z))
-        low, high = np.zeros_like(rows), np.full_like(rows, len(GRID) - 1)
+        low = np.zeros_like(rows)
+        high = np.full_like(rows, len(GRID) - 1)
         first = winner(rows, low)
         spans = np.stack([rows, low, high, first, winner(rows, high)])
         changes = []

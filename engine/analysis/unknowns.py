@@ -41,7 +41,8 @@ def detection(known: Floats, unknown: Floats) -> dict[str, float]:
     levels, index = np.unique(np.concatenate([known, unknown]), return_inverse=True)
     known_at = np.bincount(index[: len(known)], minlength=len(levels))
     unknown_at = np.bincount(index[len(known) :], minlength=len(levels))
-    known_up_to, unknown_up_to = known_at.cumsum(), unknown_at.cumsum()
+    known_up_to = known_at.cumsum()
+    unknown_up_to = unknown_at.cumsum()
     auroc = (known_at * (unknown_up_to - unknown_at / 2)).sum() / (len(known) * len(unknown))
     aupr = (unknown_at * unknown_up_to / (unknown_up_to + known_up_to)).sum() / len(unknown)
     threshold = np.sort(known)[len(known) // 20]

@@ -95,7 +95,9 @@ class Config:
         ge=0,
         lt=1,
     )
-    flip: bool = option(False, TRAINING, "Mirror training images at random.")
+    flip: bool = option(
+        False, TRAINING, "Mirror training images; by default, colour ones whose side is no clue."
+    )
     flip_average: bool = option(False, TRAINING, "Predict from an image and its mirror image.")
 
     known: int | None = option(

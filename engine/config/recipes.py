@@ -11,7 +11,7 @@ SMALL_IMAGE = 64
 LEARNING_RATES = {"muon": 0.16, "sgd": 0.1, "adam": 0.001}
 
 
-def recipe(request: Json, *, pretrained: bool, side: int, colour: bool, images: int) -> Json:
+def recipe(request: Json, *, pretrained: bool, side: int, images: int) -> Json:
     """`request` completed, for `images` training images whose short side is `side`."""
     model = request.get("model", "fastnet")
     batch = 128 if images >= 4000 else 32
@@ -20,13 +20,11 @@ def recipe(request: Json, *, pretrained: bool, side: int, colour: bool, images: 
         """Small data sets need more epochs to reach a useful number of steps."""
         return min(max(math.ceil(steps * batch / images), least), most)
 
-    # Grey images are often digits or letters, which a mirror changes.
-    defaults: Json = {"batch_size": batch, "flip": colour, "translate": side // 16}
+    defaults: Json = {"batch_size": batch, "translate": side // 16}
     if pretrained and not request.get("finetune"):
         defaults |= {
             "optimizer": "adam",
             "epochs": epochs(600, 10, 60),
-            "flip": False,
             "translate": 0,
         }
     elif pretrained:
@@ -38,10 +36,10 @@ def recipe(request: Json, *, pretrained: bool, side: int, colour: bool, images: 
             "epochs": epochs(600, 8, 60),
             "stride": max(1, side // 32),
         }
-        defaults |= {"flip_average": request.get("flip", colour)}
+        defaults |= {"flip_average": request.get("flip", False)}
     elif model == "plain-cnn":
         defaults |= {"optimizer": "adam", "schedule": "constant", "batch_size": 128, "epochs": 50}
-        defaults |= {"flip": False, "translate": 0}
+        defaults |= {"translate": 0}
     else:
         defaults |= {"optimizer": "sgd", "weight_decay": 2e-4, "schedule": "cosine", "epochs": 200}
         defaults |= {"translate": side // 8, "warmup_epochs": request.get("epochs", 200) / 40}

@@ -12,7 +12,8 @@ def to_float(images: Tensor) -> Tensor:
 def crop_and_mirror(images: Tensor, rows: Tensor, offsets: Tensor, mirror: Tensor) -> Tensor:
     """`images[rows]`, each moved by its (down, right) offset with reflected edges."""
     _, height, width, _ = images.shape
-    ys, xs = _reflected(height, offsets[:, 0]), _reflected(width, offsets[:, 1])
+    ys = _reflected(height, offsets[:, 0])
+    xs = _reflected(width, offsets[:, 1])
     xs = torch.where(mirror[:, None], xs.flip(1), xs)
     return images[rows[:, None, None], ys[:, :, None], xs[:, None, :]]
 

@@ -37,7 +37,8 @@ class Geometry:
         return self.height, self.width, self.channels
 
     def __str__(self) -> str:
-        size, colour = f"{self.height}×{self.width}", "grey" if self.channels == 1 else "RGB"
+        size = f"{self.height}×{self.width}"
+        colour = "grey" if self.channels == 1 else "RGB"
         if self.resize is None:
             return f"{colour}, {self.interpolation} resize to {size}"
         sides = "both sides" if self.squash else "the short side"
@@ -85,7 +86,8 @@ def _fit(image: Image.Image, geometry: Geometry) -> Image.Image:
         geometry.resize * (short if geometry.squash else s) // short for s in image.size
     )
     corner = int if geometry.floor_crop else round
-    left, top = corner((width - geometry.width) / 2), corner((height - geometry.height) / 2)
+    left = corner((width - geometry.width) / 2)
+    top = corner((height - geometry.height) / 2)
     box = (left, top, left + geometry.width, top + geometry.height)
     if geometry.torch_resize and geometry.interpolation in ("bilinear", "bicubic"):
         return _torch_resize(image, height, width, geometry.interpolation).crop(box)

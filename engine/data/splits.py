@@ -56,7 +56,8 @@ def with_validation(rows: dict[str, Ints], labels: Ints) -> tuple[dict[str, Ints
 def split_for_training(source: Source, usable: Ints, config: Config) -> Splits:
     rows, notes = given_splits(source, usable), []
     if len(rows) == 1:
-        rows, notes = _split_pool(usable, source.labels), ["One pool, split 70/15/15 by class"]
+        rows = _split_pool(usable, source.labels)
+        notes = ["One pool, split 70/15/15 by class"]
     elif "train" not in rows:
         raise InputError("the data has val and test, but no train split")
 
@@ -72,7 +73,8 @@ def split_for_training(source: Source, usable: Ints, config: Config) -> Splits:
         )
     number = np.full(len(source.classes), -1)
     number[kept] = np.arange(len(kept))
-    labels, classes = number[source.labels], [source.classes[c] for c in kept]
+    labels = number[source.labels]
+    classes = [source.classes[c] for c in kept]
     if strangers := [source.classes[c] for c in np.setdiff1d(source.labels[usable], trained)]:
         notes.append(f"Classes with no training image count as unknown: {listing(strangers, 5)}")
     held_out = rows.get("test", rows.get("val", usable[:0]))
@@ -94,7 +96,8 @@ def split_for_training(source: Source, usable: Ints, config: Config) -> Splits:
 
 def _split_pool(usable: Ints, labels: Ints) -> dict[str, Ints]:
     """A class of one trains; of two, also tests; of three or more, is in every split."""
-    rank, size = rank_in_class(labels[usable]), np.bincount(labels[usable])[labels[usable]]
+    rank = rank_in_class(labels[usable])
+    size = np.bincount(labels[usable])[labels[usable]]
     share = np.maximum(np.round(0.15 * size), 1)
     test = np.where(size > 1, share, 0)
     val = np.where(size > 2, share, 0)

@@ -96,7 +96,8 @@ def cached(source: Source, rows: Ints, geometry: Geometry, progress: Progress = 
     if source.pixels is not None and source.pixels.shape[1:] == geometry.shape:
         return Store(source.pixels.__getitem__, {})
     stem = cache_folder() / "decoded" / digest([source.fingerprint, rows, geometry])
-    pixels, index = stem.with_suffix(".pixels"), stem.with_suffix(".json")
+    pixels = stem.with_suffix(".pixels")
+    index = stem.with_suffix(".json")
     try:
         stem.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(stem.with_suffix(".lock")):

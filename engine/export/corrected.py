@@ -97,10 +97,8 @@ class Corrected(nn.Module):
         from_features: bool,
     ) -> None:
         super().__init__()
-        calibration, members = (
-            selected.fitted.calibration,
-            outputs.members[selected.method.inference],
-        )
+        calibration = selected.fitted.calibration
+        members = outputs.members[selected.method.inference]
         self.averages = len(members) > 1
         self.extractors = nn.ModuleList(extractors)
         self.layers = nn.ModuleList(
@@ -165,10 +163,8 @@ def for_arrays(outputs: Outputs, selected: Selected) -> Built:
     if head is not None and outputs.features(outputs.fit_split) is not None:
         kind, width = "features", head.weight.shape[1]
     else:
-        kind, width = (
-            "probabilities" if outputs.from_probabilities else "logits",
-            len(outputs.classes),
-        )
+        kind = "probabilities" if outputs.from_probabilities else "logits"
+        width = len(outputs.classes)
     given = _Given(probabilities=kind == "probabilities")
     return Built(
         Corrected(outputs, selected, [given], from_features=kind == "features"),
@@ -182,7 +178,8 @@ def for_run(run: Run, outputs: Outputs, selected: Selected, model: str | None = 
     if data["input"] != "images":
         return for_arrays(outputs, selected)
     allow_import(manifest, model)
-    config, native = to_config(manifest["config"]), Geometry(**data["native"])
+    config = to_config(manifest["config"])
+    native = Geometry(**data["native"])
     geometry = Geometry(**data["preprocessing"]["geometry"])
     example = torch.rand(2, geometry.channels, geometry.height, geometry.width)
     inference = selected.method.inference

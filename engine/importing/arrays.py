@@ -29,6 +29,8 @@ KINDS = {
     "paths": ("paths", "path"),
 }
 SHARED = ("weight", "bias", "train_counts", "classes")
+SPLIT_ALIASES = {"": "test", "pred": "test", "true": "test", "ood": UNKNOWN}
+"""The one split of `logits` or `y_true` is scored as test."""
 
 Split = dict[str, Named]
 
@@ -147,14 +149,7 @@ def _parse(name: str) -> tuple[str, str] | None:
         for kind, spellings in KINDS.items():
             split = "_".join(rest)
             if word in spellings and re.fullmatch(r"(\w[\w.]{0,60})?", split) and split != "heads":
-                bare = split in ("", "pred", "true")
-                return (
-                    "test"
-                    if bare
-                    else UNKNOWN
-                    if split == "ood"
-                    else standard_split(split) or split
-                ), kind
+                return SPLIT_ALIASES.get(split) or standard_split(split) or split, kind
     return None
 
 

@@ -172,7 +172,8 @@ def head(shared: Mapping[str, Named], splits: Splits) -> Head | None:
 def _check_product(layer: Head, features: Named, given: Named, *, probabilities: bool) -> None:
     # Every row where that is cheap, and else as many, evenly spaced, as half a second allows.
     rows = slice(None, None, len(features.values) * layer.weight.size // (2 * 10**10) + 1)
-    computed, scores = layer.scores(features.values[rows]), given.values[rows]
+    computed = layer.scores(features.values[rows])
+    scores = given.values[rows]
     # bfloat16 and TF32 round to under 1% of a row's largest score.
     tolerance = 0.05 if probabilities else 0.015 * np.abs(computed).max(axis=1) + 1e-4
     bad = np.zeros(len(features.values), bool)

@@ -52,7 +52,8 @@ def with_lists(
 ) -> dict[str, Array]:
     """The arrays, with class names and training counts from flags."""
     if classes:
-        names, own = read_list(classes), [str(name) for name in given.get("classes", ())]
+        names = read_list(classes)
+        own = [str(name) for name in given.get("classes", ())]
         if own != names and sorted(own) == sorted(names):
             raise InputError(
                 f"the file has the classes in another order than --classes: {listing(own)}"
@@ -106,10 +107,8 @@ def save(imported: Imported, name: str, origin: str) -> tuple[Run, control.Worke
         writer.publish(outputs.arrays)
         if not pending:
             evaluator, split = Evaluator(outputs), outputs.test_split
-            balanced, ece = (
-                evaluator.accuracy(Method(), split).balanced,
-                evaluator.reliability(Method(), split).ece,
-            )
+            balanced = evaluator.accuracy(Method(), split).balanced
+            ece = evaluator.reliability(Method(), split).ece
             writer.finish(
                 headline={
                     "joint": balanced,

@@ -69,7 +69,8 @@ def read(path: Path, columns: Columns, kind: str | None) -> dict[str, Array]:
     label = table.require("label", LABEL_COLUMNS, columns.label, ", or pass --label-column")
     prediction = table.find(PREDICTION_COLUMNS, columns.prediction)
     confidence = table.find(CONFIDENCE_COLUMNS, columns.confidence)
-    source, split = table.find(PATH_COLUMNS), table.find(SPLIT_COLUMNS)
+    source = table.find(PATH_COLUMNS)
+    split = table.find(SPLIT_COLUMNS)
     arrays: dict[str, Array] = {"labels": np.array(table.text(label))}
     if source is not None and not table.is_nested(source):
         arrays["paths"] = np.array(table.text(source))

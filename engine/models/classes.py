@@ -36,10 +36,12 @@ def match(
     users_own = bool(config.checkpoint) or is_factory(config.model)
     if config.model.startswith("clip:") and not _is_imagenet(source):
         names = zero_shot_classes(source, config)
-        spellings, origin = [[name] for name in names], "in the data's order"
+        spellings = [[name] for name in names]
+        origin = "in the data's order"
     elif config.classes:
         names = read_list(config.classes)
-        spellings, origin = [[name] for name in names], "in the order of --classes"
+        spellings = [[name] for name in names]
+        origin = "in the order of --classes"
     elif (imagenet := _imagenet(outputs)) and (wordnet or not users_own):
         names = [lemmas.split(", ")[0] for _, lemmas in imagenet]
         spellings = [[synset, lemmas, *lemmas.split(", ")] for synset, lemmas in imagenet]
@@ -48,13 +50,12 @@ def match(
         numbered = not source.from_folders and all(map(is_index, source.classes))
         names = sorted(source.classes) if source.from_folders else source.classes
         names = [str(n) for n in range(outputs)] if numbered else names
-        spellings, origin = [[name] for name in names], f"in the order {listing(names, 4)}"
+        spellings = [[name] for name in names]
+        origin = f"in the order {listing(names, 4)}"
     elif own_names:
         names = list(own_names)
-        spellings, origin = (
-            [[name, *name.split(", ")] for name in names],
-            "by the model's own names",
-        )
+        spellings = [[name, *name.split(", ")] for name in names]
+        origin = "by the model's own names"
     else:
         raise InputError(
             f"{config.model} has no trained head; train one on its features with `ltui run`"

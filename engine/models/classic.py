@@ -22,7 +22,8 @@ class _Block(nn.Module):
 
     def __init__(self, channels: int, out: int) -> None:
         super().__init__()
-        self.stride, self.padding = out // channels, (out - channels) // 2
+        self.stride = out // channels
+        self.padding = (out - channels) // 2
         self.body = nn.Sequential(
             *_unit(channels, out, self.stride), nn.ReLU(inplace=True), *_unit(out, out)
         )

@@ -97,7 +97,8 @@ def _overridden(preprocessing: Preprocessing, config: Config) -> Preprocessing:
         crop = config.crop or geometry.height / (geometry.resize or geometry.height)
         geometry = replace(geometry, height=size, width=size, resize=floor(size / crop + 1e-9))
     geometry = replace(geometry, interpolation=config.interpolation or geometry.interpolation)
-    mean, std = config.mean or preprocessing.mean, config.std or preprocessing.std
+    mean = config.mean or preprocessing.mean
+    std = config.std or preprocessing.std
     if max(len(mean), len(std)) > geometry.channels:
         raise InputError("the images are grey, so mean and std take one number each")
     return Preprocessing(geometry, mean, std)

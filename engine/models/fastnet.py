@@ -37,7 +37,8 @@ class Whitening(nn.Conv2d):
 def fastnet(config: Config, geometry: Geometry) -> tuple[list[nn.Module], int]:
     stem = Whitening(geometry.channels, config.stride)
     layers: list[nn.Module] = [stem, nn.GELU()]
-    width, side = stem.out_channels, min(geometry.height, geometry.width) // config.stride - 1
+    width = stem.out_channels
+    side = min(geometry.height, geometry.width) // config.stride - 1
     for block, out in enumerate(config.widths, 1):
         # On large maps, no padding saves a fifth of the work, and pooling then drops no edge.
         padding = int(side < 14)

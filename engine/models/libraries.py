@@ -83,10 +83,8 @@ def _timm(order: Order) -> Loaded:
 def _from_timm_settings(settings: dict[str, Any]) -> Preprocessing:
     channels, height, width = settings["input_size"]
     resize = floor(min(height, width) / settings.get("crop_pct", 1))
-    interpolation, squash = (
-        settings.get("interpolation", "bilinear"),
-        settings.get("crop_mode") == "squash",
-    )
+    interpolation = settings.get("interpolation", "bilinear")
+    squash = settings.get("crop_mode") == "squash"
     geometry = Geometry(height, width, channels, resize, interpolation, squash)
     return Preprocessing(
         geometry, tuple(settings.get("mean", [0.0])), tuple(settings.get("std", [1.0]))
@@ -118,9 +116,12 @@ def _transformers(order: Order) -> Loaded:
     module, report = transformers.AutoModelForImageClassification.from_pretrained(
         order.name, output_loading_info=True, dtype=torch.float32, **options
     )
-    size, method = dict(processor.size), Image.Resampling(processor.resample).name.lower()
+    size = dict(processor.size)
+    method = Image.Resampling(processor.resample).name.lower()
     short = size.get("shortest_edge") or size["height"]
-    side, resize, squash = short, short, not size.get("shortest_edge")
+    side = short
+    resize = short
+    squash = not size.get("shortest_edge")
     if getattr(processor, "do_center_crop", False):
         side = dict(processor.crop_size)["height"]
     elif crop := getattr(processor, "crop_pct", None):
@@ -146,7 +147,8 @@ class _ZeroShot(nn.Module):
 
     def __init__(self, visual: nn.Module, weight: Tensor) -> None:
         super().__init__()
-        self.visual, self.head = visual, nn.Linear(weight.shape[1], len(weight), bias=False)
+        self.visual = visual
+        self.head = nn.Linear(weight.shape[1], len(weight), bias=False)
         self.head.weight = nn.Parameter(weight.contiguous())
 
     def forward(self, images: Tensor) -> Tensor:

@@ -26,7 +26,8 @@ def trust(model: str | None, directory: str) -> None:
 
 def allow_import(manifest: Json, named: str | None = None) -> None:
     """Make a run's factory importable. A run from someone else must not choose what code runs."""
-    model, directory = manifest["config"].get("model", ""), manifest.get("directory", ".")
+    model = manifest["config"].get("model", "")
+    directory = manifest.get("directory", ".")
     if not is_factory(model):
         return
     if named == model:

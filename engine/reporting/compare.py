@@ -23,12 +23,11 @@ def compare(runs: Sequence[Run], scoring: Scoring | None = None) -> list[Json]:
     records, first = [], None
     for run in runs:
         evaluator = Evaluator(run.scored_outputs(), scoring)
-        results, choice, manifest = (
-            Results(evaluator),
-            usable_choice(run, evaluator),
-            run.manifest(),
-        )
-        method, split = choice.method if choice else evaluator.pick, results.split
+        results = Results(evaluator)
+        choice = usable_choice(run, evaluator)
+        manifest = run.manifest()
+        method = choice.method if choice else evaluator.pick
+        split = results.split
         right, gain = evaluator.right(method, split), None
         if first is None:
             first = evaluator.outputs, right
@@ -70,13 +69,8 @@ def _results(records: list[Json]) -> Sheet:
     def gain(record: Json) -> str:
         if not (change := record["gain_over_first"]):
             return "" if record is records[0] else "other samples"
-        verdict = (
-            "within noise"
-            if change["within_noise"]
-            else f"p = {change['p_value']:.1g}"
-            if change["p_value"] > 1e-3
-            else "p < 0.001"
-        )
+        p = f"p = {change['p_value']:.1g}" if change["p_value"] > 1e-3 else "p < 0.001"
+        verdict = "within noise" if change["within_noise"] else p
         return f"{100 * change['difference']:+.1f}, {verdict}"
 
     def published(name: str) -> tuple[str, Callable[[Json], str]]:

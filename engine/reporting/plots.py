@@ -91,7 +91,8 @@ def _classes(axes: Axes, report: Json, main: Json, joint: Json) -> None:
     now, was = (np.array(row["per_class"], float)[order] for row in (main, joint))
     groups = np.array(report["groups"] or [""] * len(order))[order]
     for group, colour in COLOURS.items():
-        among, name = groups == group, f"{sheets.label(main, calibrator=False)} {group}"
+        among = groups == group
+        name = f"{sheets.label(main, calibrator=False)} {group}"
         if among.any() and few:
             axes.bar(x[among], now[among], color=colour, label=name)
         elif among.any():
@@ -118,7 +119,9 @@ def _classes(axes: Axes, report: Json, main: Json, joint: Json) -> None:
 def _reliability(axes: Axes, diagram: Json, title: str) -> None:
     edges = np.array(diagram["edges"])
     accuracy, confidence = (np.array(diagram[key], float) for key in ("accuracy", "confidence"))
-    left, width, filled = edges[:-1], np.diff(edges), np.array(diagram["count"]) > 0
+    left = edges[:-1]
+    width = np.diff(edges)
+    filled = np.array(diagram["count"]) > 0
     low, high = np.array([pair for pair in diagram["interval"] if pair]).T
     axes.bar(
         left[filled],

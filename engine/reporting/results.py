@@ -87,7 +87,8 @@ class Results:
     def row(self, method: Method) -> Json:
         """The figures of a results table."""
         evaluator, split = self.evaluator, self.split
-        predictions, fitted = evaluator.predictions(method, split), evaluator.fit(method)
+        predictions = evaluator.predictions(method, split)
+        fitted = evaluator.fit(method)
         accuracy = Accuracy.of(predictions.predicted, self.labels, len(self.outputs.classes))
         diagram = evaluator.reliability(method, split)
         params = {} if fitted.tau is None else {"tau": fitted.tau}
@@ -184,10 +185,8 @@ class Results:
         common = {"n": len(confidence), "mean_confidence": float(confidence.mean())}
         common["histogram"] = np.bincount(bin_of(confidence, bins), minlength=bins).tolist()
         if name == UNKNOWN:
-            known, strange = (
-                self._familiarity(method, self.split),
-                self._familiarity(method, UNKNOWN),
-            )
+            known = self._familiarity(method, self.split)
+            strange = self._familiarity(method, UNKNOWN)
             scores = {
                 score: unknowns.detection(known[score], strange[score])
                 for score in known
@@ -241,10 +240,8 @@ class Results:
         """The mean over classes of the ECE of that class's probability (Kull et al., 2019)."""
         tables = []
         for fitted, rows in self.evaluator.folds(method, self.split):
-            evidence, calibration = (
-                self.evaluator.evidence(method, fitted.tau, self.split, rows),
-                fitted.calibration,
-            )
+            evidence = self.evaluator.evidence(method, fitted.tau, self.split, rows)
+            calibration = fitted.calibration
             if not isinstance(evidence, Scores) or calibration.curve is not None:
                 return None
             among = slice(None) if rows is None else rows

@@ -217,7 +217,9 @@ def head_to_tail(report: Json) -> list[int]:
 
 
 def per_class(report: Json) -> Sheet:
-    main, joint, counts = main_row(report), report["rows"][0], report["train_counts"]
+    main = main_row(report)
+    joint = report["rows"][0]
+    counts = report["train_counts"]
     rows = [
         [
             report["classes"][index],

@@ -209,7 +209,9 @@ class _StoredArrays(Mapping[str, Array]):
     """Each array is memory-mapped when it is first asked for."""
 
     def __init__(self, run: Run, keys: list[str], snapshot: dict[str, Array]) -> None:
-        self._run, self._keys, self._open = run, dict.fromkeys([*keys, *snapshot]), snapshot
+        self._run = run
+        self._keys = dict.fromkeys([*keys, *snapshot])
+        self._open = snapshot
 
     def __getitem__(self, key: str) -> Array:
         if key not in self._keys:

@@ -54,7 +54,8 @@ def locate(given: str) -> Path:
 def read(path: Path, flags: Mapping[str, Any], name: str | None = None) -> Sweep:
     """Flags override the file; a flag for an option of the grid leaves that one value."""
     content, name = read_toml(path), name or path.stem
-    grid, table = content.pop("grid", None), content.pop("table", {})
+    grid = content.pop("grid", None)
+    table = content.pop("table", {})
     if (
         not grid
         or not isinstance(grid, dict)

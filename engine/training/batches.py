@@ -36,13 +36,11 @@ class Batches:
         self, read: Reader | Floats, rows: Ints, labels: Ints, config: Config, device: torch.device
     ) -> None:
         """`read` gives the images in `rows`, or is their features under a frozen backbone."""
-        self.read, self.rows, self.labels, self.config, self.device = (
-            read,
-            rows,
-            labels,
-            config,
-            device,
-        )
+        self.read = read
+        self.rows = rows
+        self.labels = labels
+        self.config = config
+        self.device = device
         self.size = min(config.batch_size, len(rows))
         self.per_epoch = len(rows) // self.size
         self.resident: Tensor | None = None

@@ -85,7 +85,8 @@ class Training:
             self._aside += seconds
             return time.monotonic() + max(CHECKPOINT_PERIOD, 50 * seconds)
 
-        due, counts = time.monotonic() + CHECKPOINT_PERIOD, np.bincount(self.batches.labels)
+        due = time.monotonic() + CHECKPOINT_PERIOD
+        counts = np.bincount(self.batches.labels)
         for epoch in range(self.step // per_epoch, config.epochs):
             if config.patience and epoch - marks[2] > config.patience:
                 self.reporter.note(
@@ -141,8 +142,11 @@ class Training:
         """The only place where the loop waits for the device."""
         if not self._unlogged:
             return
-        losses, self._unlogged = torch.stack(self._unlogged).tolist(), []
-        config, per_epoch, now = self.config, self.batches.per_epoch, time.monotonic()
+        losses = torch.stack(self._unlogged).tolist()
+        self._unlogged = []
+        config = self.config
+        per_epoch = self.batches.per_epoch
+        now = time.monotonic()
         total = config.epochs * per_epoch
         remaining = (config.ensemble - self.member) * total - self.step
         self._log(
@@ -166,11 +170,9 @@ class Training:
         """Log the epoch and refresh the live snapshot; returns the balanced accuracy."""
         self._log_steps()
         began = time.monotonic()
-        features, labels, head = (
-            self.validation_features(),
-            self.validation_labels,
-            trained_head(self.network),
-        )
+        features = self.validation_features()
+        labels = self.validation_labels
+        head = trained_head(self.network)
         logits = head.scores(features)
         if not np.isfinite(logits).all():
             self._diverged()

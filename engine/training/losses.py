@@ -16,10 +16,8 @@ EFFECTIVE_NUMBER_BETA = 0.9999
 
 def make_loss(config: Config, drawn: Floats, device: torch.device) -> Loss:
     """`drawn` is how many images of each class one epoch brings."""
-    counts, smoothing = (
-        torch.tensor(drawn, dtype=torch.float32, device=device),
-        config.label_smoothing,
-    )
+    counts = torch.tensor(drawn, dtype=torch.float32, device=device)
+    smoothing = config.label_smoothing
     # Balanced Softmax: Ren et al., 2020. Class-balanced: Cui et al., 2019. Focal: Lin et al., 2017.
     prior = counts.log() if config.loss == "balanced-softmax" else None
     weight = 1 / (1 - EFFECTIVE_NUMBER_BETA**counts)

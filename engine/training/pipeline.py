@@ -132,7 +132,8 @@ class Stages:
         batches = Batches(
             inputs, rows["train"], job.splits.labels_of("train"), job.config, job.hardware.device
         )
-        labels, groups = job.splits.labels_of("val"), self.writer.run.outputs().groups
+        labels = job.splits.labels_of("val")
+        groups = self.writer.run.outputs().groups
         Training(
             network,
             index,
@@ -158,7 +159,9 @@ class Stages:
             job.hardware.device
         )
         task = "MC dropout passes" if passes else "Extracting features"
-        features, before, total = {}, 0, sum(len(rows) for _, rows in parts.values())
+        features = {}
+        before = 0
+        total = sum(len(rows) for _, rows in parts.values())
         for split, (read, rows) in parts.items():
             # Heads gain nothing from averaged training features, which would double their cost.
             flip_average = job.config.flip_average and split != "train"

@@ -10,6 +10,7 @@ from engine.config.recipes import PHOTO_BACKBONE, SMALL_IMAGE, recipe
 from engine.config.request import to_config
 from engine.data import shifts, store
 from engine.data.decode import Geometry
+from engine.data.mirrors import mirror_sensitive
 from engine.data.sources import open_source
 from engine.data.sources.source import Source, digest
 from engine.data.splits import Splits, given_splits, limited, split_for_training, with_validation
@@ -27,7 +28,8 @@ from engine.types import Ints, Json
 
 def prepare(reporter: Reporter) -> Job:
     writer = reporter.writer
-    request, training = dict(writer.manifest["config"]), writer.manifest["kind"] == "trained"
+    request = dict(writer.manifest["config"])
+    training = writer.manifest["kind"] == "trained"
     config = to_config(request)
     hardware = device.choose(config)
     for name in set(config.shifts) - {shifts.NONE}:
@@ -36,10 +38,12 @@ def prepare(reporter: Reporter) -> Job:
 
     reporter.progress("Reading the data", 0, 1)
     source = open_source(config.data, reporter.progress)
-    native, notes = store.native_geometry(source), list(source.notes)
+    native = store.native_geometry(source)
+    notes = list(source.notes)
     reporter.progress("Loading the model", 0, 1)
     model = _model(request, source, native, notes, training=training)
-    geometry, thumbnail = model.preprocessing.geometry, thumbnail_geometry(native)
+    geometry = model.preprocessing.geometry
+    thumbnail = thumbnail_geometry(native)
     trains_backbone = training and (config.finetune or not model.pretrained)
 
     # Decoding finds the unreadable files, so it comes before the splits. Where a model needs
@@ -53,10 +57,16 @@ def prepare(reporter: Reporter) -> Job:
     if training:
         splits = split_for_training(source, usable, config)
         counts = splits.train_counts
-        side, colour, images = min(geometry.shape[:2]), native.channels > 1, int(counts.sum())
-        request = recipe(
-            request, pretrained=model.pretrained, side=side, colour=colour, images=images
-        )
+        # Grey images are often digits or letters, even where too few are given to show it.
+        if (
+            trains_backbone
+            and native.channels > 1
+            and "flip" not in request
+            and config.model != "plain-cnn"
+        ):
+            request["flip"] = _may_mirror(decoded.read, splits, notes)
+        side = min(geometry.shape[:2])
+        request = recipe(request, pretrained=model.pretrained, side=side, images=int(counts.sum()))
     else:
         splits, counts = _split_for_scoring(source, usable, config, model)
     read = store.streamed(source.fetch, geometry) if streams else decoded.read
@@ -113,6 +123,14 @@ def _readable(source: Source, rows: Ints, decoded: store.Store, notes: list[str]
     return np.setdiff1d(rows, list(decoded.unreadable))
 
 
+def _may_mirror(read: store.Reader, splits: Splits, notes: list[str]) -> bool:
+    sensitive = mirror_sensitive(read, splits.rows["train"], splits.labels_of("train"))
+    if len(sensitive):
+        names = listing((splits.classes[index] for index in sensitive), 5)
+        notes.append(f"Training images are not mirrored, since the side matters to {names}")
+    return not len(sensitive)
+
+
 def _split_for_scoring(
     source: Source, usable: Ints, config: Config, model: factory.Model
 ) -> tuple[Splits, Ints | None]:
@@ -121,7 +139,8 @@ def _split_for_scoring(
     matching = classes.match(source, config, head.out_features, model.classes)
     for parameter in head.parameters():
         parameter.data = parameter.data[torch.from_numpy(matching.outputs)]
-    labels, rows = matching.numbers[source.labels], given_splits(source, usable)
+    labels = matching.numbers[source.labels]
+    rows = given_splits(source, usable)
     rows, notes = ({"test": usable}, []) if len(rows) == 1 else with_validation(rows, labels)
     counts = None
     if config.train_counts:

@@ -89,7 +89,8 @@ def follow(
             time.sleep(1 if not worker else 0.2 if history.ready else 0.05)
     lines.clear()
     state = run.state()
-    status, refused = state["status"], state.get("refused") and not history.ready
+    status = state["status"]
+    refused = state.get("refused") and not history.ready
     if new and not history.ready and (refused or interrupted):
         catalog.remove(run)
     if refused:
@@ -124,7 +125,9 @@ class _Lines:
     """Notes stay; progress is overwritten on a terminal, and repeated sparingly elsewhere."""
 
     def __init__(self) -> None:
-        self.notes, self._stage, self._due = 0, "", time.monotonic() + LINE_PERIOD
+        self.notes = 0
+        self._stage = ""
+        self._due = time.monotonic() + LINE_PERIOD
         self._live, self._shown = sys.stderr.isatty(), ""
 
     def show(self, history: History) -> None:
@@ -132,7 +135,8 @@ class _Lines:
             self.clear()
             say(note)
         self.notes = len(history.notes)
-        text, stage = activity(history, bar=self._live), history.activity.get("task", "training")
+        text = activity(history, bar=self._live)
+        stage = history.activity.get("task", "training")
         if self._live and text != self._shown:
             overwrite(text)
             self._shown = text

@@ -61,13 +61,7 @@ def run(
     on_cluster = take_resources(options)
     request = resolve(preset, config, options)
     trust(request.get("model"), os.getcwd())
-    stem = preset or (
-        config.stem
-        if config
-        else Path(options["data"]).resolve().stem
-        if options.get("data")
-        else "digits-lt"
-    )
+    stem = preset or (config or Path(options["data"] or "digits-lt").resolve()).stem
     writer = control.create(catalog.free_name(stem) if name is None else name, "trained", request)
     try:
         worker = _launch(writer, on_cluster)

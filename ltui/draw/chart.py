@@ -40,7 +40,8 @@ def line_chart(
     if not lines or width < 12 or height < 3:
         return grid
     values = np.concatenate([line.y for line in lines])
-    low, high = 0.0 if from_zero and not log else float(values.min()), float(values.max())
+    low = 0.0 if from_zero and not log else float(values.min())
+    high = float(values.max())
     # One spike would flatten everything else; it runs off the top instead.
     high = high if log else min(high, 10 * float(np.quantile(values, 0.9)) or high)
     high = high if high - low > 1e-12 else low + 1
@@ -62,7 +63,8 @@ def line_chart(
     figure.ruler("x").lim(0, 1).ticks(steps.tolist(), [f"{step * x_limit:.3g}" for step in steps])
     for number, line in enumerate(lines, 16):
         marker = plotext.marker("braille", pixel=plotext.pixel(foreground=number))
-        x, y = np.clip(line.x / x_limit, 0, 1), np.clip((line.y - low) / (high - low), 0, 1)
+        x = np.clip(line.x / x_limit, 0, 1)
+        y = np.clip((line.y - low) / (high - low), 0, 1)
         figure.draw(figure.signal(x.tolist(), y.tolist(), marker=marker).lines())
     for row, text in enumerate(figure.build().string().splitlines()):
         parts = COLOUR.split(text)

@@ -51,7 +51,9 @@ def class_bars(
     longest = max((cell_len(clip(figures.names[index], 40)) for index in shown), default=1)
     name_width = min(longest, max(width // 5, 6))
     for position, index in enumerate(shown):
-        y, group, accuracy = position * pitch, figures.groups[index], float(figures.accuracy[index])
+        y = position * pitch
+        group = figures.groups[index]
+        accuracy = float(figures.accuracy[index])
         here = index == cursor
         x = grid.write(
             0,
@@ -71,7 +73,8 @@ def class_bars(
         if math.isnan(accuracy):
             grid.put_right(width - 6, y, "n/a", "muted")
             continue
-        now, was = bar(accuracy, room), bar(float(figures.baseline[index]), room)
+        now = bar(accuracy, room)
+        was = bar(float(figures.baseline[index]), room)
         grid.put(x, y, now, group or "many")
         # What was gained is the bar's bright end; what was lost is its shadow.
         grid.put(x + len(was), y, now[len(was) :], "good")

@@ -28,7 +28,8 @@ def confusion_matrix(
         else 5
     )
     size = max(min(count, height - 1, width - gutter), 1)
-    wide, tall = max(min((width - gutter) // size, 9), 1), min(max((height - 1) // size, 1), 3)
+    wide = max(min((width - gutter) // size, 9), 1)
+    tall = min(max((height - 1) // size, 1), 3)
     shares = confusion.shares(order, size)
     band = np.argsort(order) * size // count
     mark = tuple(None if index is None else int(band[index]) for index in marked)

@@ -72,10 +72,8 @@ def weight_norms(before: Floats, after: Floats, width: int, height: int) -> Grid
     size = min(len(before), max(2 * plot.width, 2))
     lines = {"muted": marks.bands(before, size), "accent": marks.bands(after, size)}
     lines = {role: line / (line.mean() or 1) for role, line in lines.items()}
-    low, high = (
-        min(0.8, *(line.min() for line in lines.values())),
-        max(1.2, *(line.max() for line in lines.values())),
-    )
+    low = min(0.8, *(line.min() for line in lines.values()))
+    high = max(1.2, *(line.max() for line in lines.values()))
     for role, line in lines.items():
         marks.curve(plot, np.linspace(0, 1, size), (line - low) / (high - low), role)
     return _with_ruler(

@@ -15,7 +15,9 @@ LISTED_CLASSES = 100
 
 
 def report_plots(report: Json, width: int) -> Iterator[Grid]:
-    main, joint, order = main_row(report), report["rows"][0], head_to_tail(report)
+    main = main_row(report)
+    joint = report["rows"][0]
+    order = head_to_tail(report)
     accuracy, baseline = (np.array(row["per_class"], float) for row in (main, joint))
     counts = report["train_counts"] and np.array(report["train_counts"])
     figures = ClassFigures(

@@ -54,7 +54,8 @@ def table(sheet: Sheet, width: int | None = None) -> Grid:
 
 
 def titled_table(sheet: Sheet, width: int) -> Grid:
-    body, caption = table(sheet, width), wrap(sheet.caption, max(width, 1))
+    body = table(sheet, width)
+    caption = wrap(sheet.caption, max(width, 1))
     grid = Grid(width, body.height + len(caption) + 1)
     grid.put(0, 0, sheet.title, "key")
     grid.paste(0, 1, body)

@@ -45,13 +45,9 @@ class Explorer(ThemedApp):
             self.register_theme(theme)
         # With 16 colours or none, the terminal's own are the only ones sure to be legible.
         plain = self.no_color or self.console.color_system == "standard"
-        self.theme = (
-            os.environ.get("LTUI_THEME", "")
-            if os.environ.get("LTUI_THEME") in self.available_themes
-            else "ansi-dark"
-            if plain
-            else DARK.name
-        )
+        usual = "ansi-dark" if plain else DARK.name
+        wanted = os.environ.get("LTUI_THEME", usual)
+        self.theme = wanted if wanted in self.available_themes else usual
 
     def on_mount(self) -> None:
         self.push_screen(RunScreen(self._first) if isinstance(self._first, Run) else RunsScreen())

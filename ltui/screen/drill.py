@@ -7,7 +7,8 @@ from textual.widget import Widget
 
 from engine.types import Ints
 from ltui.screen.base import app_of
-from ltui.screen.session import Confidence, Session
+from ltui.screen.figures import Confidence
+from ltui.screen.session import Session
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,8 @@ class Query:
 
     def rows(self, confidence: Confidence) -> Ints:
         """The most confident mistakes first, then the right ones from the least confident."""
-        predictions, labels = (
-            confidence.predictions,
-            confidence.view.outputs.labels(confidence.view.split),
-        )
+        predictions = confidence.predictions
+        labels = confidence.view.outputs.labels(confidence.view.split)
         wanted = np.ones(len(labels), bool)
         for values, value in (
             (labels, self.true),

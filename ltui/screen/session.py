@@ -5,80 +5,23 @@ pass over the scores, and the curve against τ after a few.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from dataclasses import replace
+from functools import lru_cache, partial
 
 from textual.message_pump import MessagePump
 
 from engine.analysis.accuracy import Accuracy
 from engine.analysis.classifiers import CLASSIFIERS
 from engine.analysis.evaluation import Evaluator, Method, Scoring
-from engine.analysis.outputs import Outputs
-from engine.analysis.predictions import Predictions
-from engine.analysis.reliability import Reliability
 from engine.analysis.tau import RANGES
 from engine.errors import InputError
 from engine.reporting.saved import usable_choice
 from engine.runs import catalog
 from engine.runs.events import History
 from engine.runs.folder import ACTIVE, Choice, Run
-from engine.types import Ints, Json
+from engine.types import Json
+from ltui.screen.figures import Confidence, Curve, Figures, View
 from ltui.screen.lanes import Delivery, Lane
-
-QUICK = {"none": 1_000_000, "temperature": 100_000}
-"""With up to this many scores, accuracy waits for confidence, and both come in one frame."""
-
-
-@dataclass(frozen=True)
-class View:
-    evaluator: Evaluator
-    method: Method
-    split: str
-
-    @property
-    def outputs(self) -> Outputs:
-        return self.evaluator.outputs
-
-    @property
-    def has_tau(self) -> bool:
-        return CLASSIFIERS[self.method.classifier].has_tau
-
-    @cached_property
-    def quick(self) -> bool:
-        outputs = self.outputs
-        size = (
-            len(outputs.labels(self.split))
-            * len(outputs.classes)
-            * len(outputs.members[self.method.inference])
-        )
-        return not outputs.scored or size <= QUICK.get(self.method.calibrator, 0)
-
-
-@dataclass(frozen=True, eq=False)
-class Figures:
-    view: View
-    predicted: Ints
-    accuracy: Accuracy
-    baseline: Accuracy
-
-
-@dataclass(frozen=True, eq=False)
-class Confidence:
-    view: View
-    predictions: Predictions
-    reliability: Reliability
-    temperature: float
-    note: str | None
-    provisional: bool = False
-    """Made with the previous T, while the new one is being fitted."""
-
-
-@dataclass(frozen=True, eq=False)
-class Curve:
-    view: View
-    accuracy: Accuracy
-    best: float
-    limit: int
 
 
 class Session:
@@ -147,7 +90,9 @@ class Session:
         self._loading.submit(self._read)
 
     def _read(self) -> Iterator[Delivery]:
-        state, evaluator, choice = catalog.entry(self.run).state, None, None
+        state = catalog.entry(self.run).state
+        evaluator = None
+        choice = None
         if state["created"] and (revision := self.run.revision()) != self._revision:
             self._revision, outputs = revision, self.run.outputs()
             if outputs.splits:
@@ -169,7 +114,8 @@ class Session:
             except InputError:
                 self._show(self._opening(evaluator, None))
         elif evaluator:
-            self.threshold, self._chosen = choice.threshold if choice else None, bool(choice)
+            self.threshold = choice.threshold if choice else None
+            self._chosen = bool(choice)
             self._show(self._opening(evaluator, choice))
         self.changed()
 
@@ -277,7 +223,7 @@ class Session:
             view = replace(
                 view, method=replace(view.method, tau=evaluator.best_tau(view.method.family)[0])
             )
-        confidence = _confidence(view, view.method) if view.quick else None
+        confidence = Confidence.of(view, view.method) if view.quick else None
         predicted = (
             confidence.predictions.predicted
             if confidence
@@ -294,7 +240,8 @@ class Session:
     ) -> None:
         if not (self.figures or self.history.size):
             self._logging.submit(self._read_log)
-        self.figures, self.confidence = figures, confidence or self.confidence
+        self.figures = figures
+        self.confidence = confidence or self.confidence
         if asked == self.view:
             view = self.view = figures.view
             if self.unsaved:
@@ -315,9 +262,9 @@ class Session:
             and last.view.method.family == method.family
             and last.view.method.calibrator == "temperature"
         ):
-            early = _confidence(view, replace(method, temperature=last.temperature))
+            early = Confidence.of(view, replace(method, temperature=last.temperature))
             yield partial(self._receive_confidence, replace(early, provisional=True))
-        yield partial(self._receive_confidence, _confidence(view, method))
+        yield partial(self._receive_confidence, Confidence.of(view, method))
 
     def _receive_confidence(self, confidence: Confidence) -> None:
         if confidence.view == self.view:
@@ -335,7 +282,8 @@ class Session:
 
     def _receive_curve(self, curve: Curve) -> None:
         if self.view and _curve_key(curve.view) == _curve_key(self.view):
-            self.curve, self._curve_reach = curve, max(self._curve_reach, curve.limit)
+            self.curve = curve
+            self._curve_reach = max(self._curve_reach, curve.limit)
             self.changed()
 
 
@@ -345,13 +293,3 @@ def _range_holding(*taus: float) -> int:
 
 def _curve_key(view: View) -> tuple[object, ...]:
     return view.evaluator, view.method.family, view.split
-
-
-def _confidence(view: View, method: Method) -> Confidence:
-    evaluator = view.evaluator
-    calibration = evaluator.fit(method).calibration
-    predictions, diagram = (
-        evaluator.predictions(method, view.split),
-        evaluator.reliability(method, view.split),
-    )
-    return Confidence(view, predictions, diagram, calibration.temperature, calibration.note)

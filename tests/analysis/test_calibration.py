@@ -47,7 +47,8 @@ def test_temperature_stays_one_without_mistakes():
 @pytest.mark.parametrize("scale", [1e-4, 1, 1e4])
 def test_temperature_is_the_nll_minimum(samples, classes, scale):
     rng = np.random.default_rng(classes)
-    labels, z = rng.integers(classes, size=samples), rng.normal(size=(samples, classes))
+    labels = rng.integers(classes, size=samples)
+    z = rng.normal(size=(samples, classes))
     z[np.arange(samples), labels] += 2.5
     z = (z * scale).astype(np.float32)
     found, note = fit_temperature(Scores.of(z), labels, np.full(samples, 1 / samples))
@@ -87,7 +88,8 @@ def test_logits_between_zero_and_one_are_still_logits():
 
 
 def test_many_half_precision_scores_in_one_bin():
-    logits, labels = np.tile(np.float16([2, 0]), (100_000, 1)), np.arange(100_000) % 4 == 0
+    logits = np.tile(np.float16([2, 0]), (100_000, 1))
+    labels = np.arange(100_000) % 4 == 0
     diagram = evaluator_of({"logits": logits, "labels": labels}).reliability(Method(), "test")
     assert diagram.ece == pytest.approx(1 / (1 + math.exp(-2)) - 0.75, abs=1e-10)
 
@@ -103,11 +105,10 @@ def test_extreme_scores_stay_finite():
 @pytest.mark.parametrize(("classes", "samples"), [(3, 400), (20, 2000), (200, 4000)])
 def test_metrics_agree_with_other_libraries(classes, samples):
     arrays = long_tailed(classes, samples)
-    z, labels = arrays["test_logits"].astype(np.float64), arrays["test_labels"]
-    p, joint = (
-        softmax(z, axis=1),
-        row(analyse(logits=arrays["test_logits"], labels=labels).report()),
-    )
+    z = arrays["test_logits"].astype(np.float64)
+    labels = arrays["test_labels"]
+    p = softmax(z, axis=1)
+    joint = row(analyse(logits=arrays["test_logits"], labels=labels).report())
     tensors = torch.tensor(p), torch.tensor(labels)
     assert joint["accuracy"] == metrics.accuracy_score(labels, p.argmax(1))
     assert joint["balanced_accuracy"] == pytest.approx(
@@ -131,7 +132,8 @@ def test_metrics_agree_with_other_libraries(classes, samples):
 
 
 def test_equal_mass_bins():
-    confidence, right = np.array([0.1, 0.2, 0.3, 0.8, 0.9, 1.0]), np.array([0, 0, 1, 1, 0, 1], bool)
+    confidence = np.array([0.1, 0.2, 0.3, 0.8, 0.9, 1.0])
+    right = np.array([0, 0, 1, 1, 0, 1], bool)
     diagram = reliability(confidence, right, 3, "mass")
     assert diagram.count.tolist() == [2, 2, 2]
     assert diagram.ece == pytest.approx((0.15 + 0.45 + 0.45) / 3)
@@ -140,7 +142,8 @@ def test_equal_mass_bins():
 def test_balanced_mix_equals_repeating_the_rare_class():
     arrays = long_tailed(2, 200)
     z, labels = arrays["val_logits"] / 3, arrays["val_labels"]
-    rare, common = np.flatnonzero(labels == 1)[:25], np.flatnonzero(labels == 0)
+    rare = np.flatnonzero(labels == 1)[:25]
+    common = np.flatnonzero(labels == 0)
     results = []
     for rows, mix in (
         (np.r_[common, rare], "balanced"),

@@ -31,8 +31,10 @@ def awkward(seed):
 def test_predictions_on_the_whole_grid_equal_brute_force(classifier, seed):
     arrays = long_tailed(30, 300, seed=seed, bias=seed % 2)
     arrays["val_logits"][::3] -= 40
-    evaluator, family = evaluator_of(arrays), Method(classifier=classifier)
-    curve, labels = evaluator.tau_curve(family, "val", 8, None), arrays["val_labels"]
+    evaluator = evaluator_of(arrays)
+    family = Method(classifier=classifier)
+    curve = evaluator.tau_curve(family, "val", 8, None)
+    labels = arrays["val_labels"]
     for index, tau in enumerate(GRID):
         expected = plain_scores(arrays, "val", classifier, tau).argmax(axis=1)
         assert (
@@ -47,7 +49,8 @@ def test_predictions_on_the_whole_grid_equal_brute_force(classifier, seed):
 @pytest.mark.parametrize("classifier", ["tau-norm", "logit-adjust"])
 @pytest.mark.parametrize("seed", range(5))
 def test_ties_and_zeros_are_settled_as_by_a_direct_pass(classifier, seed):
-    traced, direct = evaluator_of(awkward(seed)), evaluator_of(awkward(seed))
+    traced = evaluator_of(awkward(seed))
+    direct = evaluator_of(awkward(seed))
     traced.best_tau(Method(classifier=classifier))
     for tau in GRID[::5]:
         method = Method(classifier=classifier, tau=tau)
@@ -61,10 +64,8 @@ def test_large_float32_scores_give_the_float64_figures():
     arrays["val_logits"][:1000, :2] = (
         np.linspace(50, 60, 1000)[:, None] * norms[:2] + arrays["bias"][:2]
     )
-    scores, method = (
-        plain_scores(arrays, "val", "tau-norm", 1.3),
-        Method(classifier="tau-norm", tau=1.3),
-    )
+    scores = plain_scores(arrays, "val", "tau-norm", 1.3)
+    method = Method(classifier="tau-norm", tau=1.3)
     evaluator = evaluator_of(arrays)
     assert (evaluator.predicted(method, "val") == scores.argmax(axis=1)).all()
     assert (evaluator.predictions(method, "val").predicted == scores.argmax(axis=1)).all()
@@ -149,7 +150,8 @@ def test_crt_reaches_scikit_learns_balanced_logistic_regression(problem):
 
 def test_lws_undoes_a_scaling_of_the_weights():
     rng = np.random.default_rng(0)
-    labels, distortion = np.repeat(np.arange(3), [3000, 1000, 500]), np.array([1.6, 1, 0.6])
+    labels = np.repeat(np.arange(3), [3000, 1000, 500])
+    distortion = np.array([1.6, 1, 0.6])
     features = 2 * np.eye(3)[labels] + rng.normal(size=(len(labels), 3))
     scales = heads.learn_scales(
         heads.Problem(features, labels, 3, joint=heads.Head(np.diag(2 * distortion)))

@@ -25,8 +25,10 @@ def test_hand_worked_detection():
 @pytest.mark.parametrize("seed", range(6))
 def test_detection_agrees_with_scikit_learn_ties_included(seed):
     rng = np.random.default_rng(seed)
-    known, unknown = rng.normal(1, 1, 195 + seed).round(1), rng.normal(0, 1, 90).round(1)
-    scores, is_known = np.r_[known, unknown], np.r_[np.ones(len(known)), np.zeros(90)]
+    known = rng.normal(1, 1, 195 + seed).round(1)
+    unknown = rng.normal(0, 1, 90).round(1)
+    scores = np.r_[known, unknown]
+    is_known = np.r_[np.ones(len(known)), np.zeros(90)]
     false_rate, true_rate, _ = metrics.roc_curve(is_known, scores, drop_intermediate=False)
     assert unknowns.detection(known, unknown) == pytest.approx(
         {
@@ -70,10 +72,8 @@ def test_several_members_average_probabilities_at_each_tau(trained, inference, m
         norms = np.linalg.norm(outputs.part(member, "joint", "weight").astype(float), axis=1)
         each.append(softmax(outputs.arrays[f"{member}/test/joint"] / norms**0.7, axis=1))
     assert not np.allclose(each[0], each[1])
-    mean, plain = (
-        np.mean(each, axis=0),
-        evaluator.predictions(Method(inference, "tau-norm", tau=0.7), "test"),
-    )
+    mean = np.mean(each, axis=0)
+    plain = evaluator.predictions(Method(inference, "tau-norm", tau=0.7), "test")
     assert plain.confidence == pytest.approx(mean.max(axis=1))
     warm = evaluator.predictions(Method(inference, "tau-norm", "temperature", 0.7, 3.0), "test")
     assert warm.confidence == pytest.approx(softmax(np.log(mean) / 3, axis=1).max(axis=1))
@@ -115,11 +115,9 @@ def test_wilson_agrees_with_scipy(right, count):
 
 
 def test_the_balanced_accuracy_interval_covers_the_truth():
-    rng, truth, support = (
-        np.random.default_rng(0),
-        np.array([0.99, 0.9, 0.6, 0.3]),
-        np.array([200, 50, 20, 8]),
-    )
+    rng = np.random.default_rng(0)
+    truth = np.array([0.99, 0.9, 0.6, 0.3])
+    support = np.array([200, 50, 20, 8])
     intervals = np.array(
         [Accuracy(rng.binomial(support, truth), support).interval() for _ in range(1000)]
     )

@@ -6,6 +6,7 @@ from torchvision.transforms import functional
 from engine.config.options import Config
 from engine.data import cuts, samplers, shifts
 from engine.data.augment import crop_and_mirror
+from engine.data.mirrors import mirror_sensitive
 from engine.data.sources.arrays import from_arrays
 from engine.data.splits import limited, split_for_training
 from engine.errors import InputError
@@ -106,11 +107,9 @@ def test_samplers_draw_their_shares(sampler, epoch, share):
 
 @pytest.mark.parametrize("name", ["balanced-softmax", "class-balanced"])
 def test_a_balanced_sampler_and_a_corrected_loss_correct_once(name):
-    counts, logits, labels = (
-        np.array([900, 100]),
-        torch.tensor([[1.0, 0], [0.5, 0.2]]),
-        torch.tensor([0, 1]),
-    )
+    counts = np.array([900, 100])
+    logits = torch.tensor([[1.0, 0], [0.5, 0.2]])
+    labels = torch.tensor([0, 1])
     losses = {
         sampler: make_loss(
             Config(loss=name),
@@ -126,7 +125,8 @@ def test_a_balanced_sampler_and_a_corrected_loss_correct_once(name):
 
 def test_batched_crops_equal_torchvisions():
     images = torch.randint(256, (3, 6, 8, 3), dtype=torch.uint8)
-    offsets, mirror = torch.tensor([[0, 0], [-2, 1], [2, -2]]), torch.tensor([False, True, False])
+    offsets = torch.tensor([[0, 0], [-2, 1], [2, -2]])
+    mirror = torch.tensor([False, True, False])
     found = crop_and_mirror(images, torch.tensor([2, 0, 1]), offsets, mirror)
     for image, (down, right), mirrored, result in zip(
         images[[2, 0, 1]], offsets, mirror, found, strict=True
@@ -139,6 +139,19 @@ def test_batched_crops_equal_torchvisions():
             8,
         )
         assert torch.equal(result.permute(2, 0, 1), expected.flip(2) if mirrored else expected)
+
+
+@pytest.mark.parametrize("arrows", [False, True])
+def test_two_rare_classes_that_mirror_each_other_rule_out_mirroring(arrows):
+    rng, labels = np.random.default_rng(0), np.repeat(np.arange(5), [400, 200, 100, 15, 15])
+    patterns = rng.integers(160, size=(5, 21, 21, 3))
+    if arrows:
+        patterns[4] = patterns[3, :, ::-1]
+    images = (patterns[labels] + rng.integers(90, size=(len(labels), 21, 21, 3))).astype(np.uint8)
+    either_way = (rng.random(len(labels)) < 0.5) & ((labels < 3) | (not arrows))
+    images[either_way] = images[either_way, :, ::-1]
+    found = mirror_sensitive(images.__getitem__, np.arange(len(labels)), labels)
+    assert found.tolist() == [3, 4] * arrows
 
 
 def test_shifts():

@@ -43,10 +43,8 @@ def test_embedded_digits_are_scikit_learns():
 
 
 def test_keras_layouts_all_read_alike():
-    x, y = (
-        np.random.default_rng(0).integers(256, size=(6, 5, 5, 3)).astype(np.uint8),
-        np.array([1, 2, 10] * 2),
-    )
+    x = np.random.default_rng(0).integers(256, size=(6, 5, 5, 3)).astype(np.uint8)
+    y = np.array([1, 2, 10] * 2)
     for images, labels in (
         (x, y),
         (x / 255, y[:, None]),
@@ -78,14 +76,16 @@ def test_bad_arrays_are_refused(arrays, message):
 def test_idx_files_read_as_torchvision_reads_them(suffix):
     rng = np.random.default_rng(0)
     for split, count in (("train", 6), ("t10k", 3)):
-        images, labels = rng.integers(256, size=(count, 5, 4)), np.arange(count) % 3
+        images = rng.integers(256, size=(count, 5, 4))
+        labels = np.arange(count) % 3
         for name, values in (("images-idx3", images), ("labels-idx1", labels)):
             header = bytes([0, 0, 8, values.ndim]) + np.array(values.shape, ">u4").tobytes()
             content = header + values.astype("u1").tobytes()
             Path(f"plain-{name}-{split}").write_bytes(content)
             file = Path(f"{split}-{name}-ubyte{suffix}")
             file.write_bytes(gzip.compress(content) if suffix else content)
-    source, expected = open_source("."), torchvision.datasets.mnist.read_image_file
+    source = open_source(".")
+    expected = torchvision.datasets.mnist.read_image_file
     assert (source.pixels[6:, ..., 0] == expected("plain-images-idx3-t10k").numpy()).all()
     assert source.splits.tolist() == ["train"] * 6 + ["test"] * 3
     assert source.labels.tolist() == [0, 1, 2] * 3
@@ -191,10 +191,8 @@ def test_a_download_is_kept_and_offline_says_what_to_do(monkeypatch, tmp_path):
         classes = ("0 - zero", "1 - one")
 
         def __init__(self, root, train, download):
-            self.data, self.targets = (
-                np.zeros((4 if train else 2, 8, 8), np.uint8),
-                [0, 1] * (2 if train else 1),
-            )
+            self.data = np.zeros((4 if train else 2, 8, 8), np.uint8)
+            self.targets = [0, 1] * (2 if train else 1)
 
     def offline(*arguments, **options):
         raise RuntimeError("Error downloading train-images:\nno route")
@@ -239,7 +237,8 @@ def test_exif_rotation_is_applied():
 
 
 def test_the_cache_names_bad_files_and_notices_changed_ones(tmp_path):
-    root, rows = write_classes(tmp_path / "data", {"a": 2, "b": 1}), np.arange(3)
+    root = write_classes(tmp_path / "data", {"a": 2, "b": 1})
+    rows = np.arange(3)
     broken = root / "a/1.png"
     broken.write_bytes(broken.read_bytes()[:200])
     first = store.cached(open_source(str(root)), rows, SMALL)

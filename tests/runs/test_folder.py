@@ -93,7 +93,8 @@ def test_any_name_stays_inside_the_runs_folder(runs, name):
 
 def test_the_log_survives_a_half_written_line_and_a_rewind(tmp_path):
     path = tmp_path / "events.jsonl"
-    log, start = EventLog(path), {"member": 0, "steps_per_epoch": 2, "epochs": 2}
+    log = EventLog(path)
+    start = {"member": 0, "steps_per_epoch": 2, "epochs": 2}
     log.write("train", step=0, **start)
     log.write("steps", member=0, step=3, loss=[3, 2, 9])
     log.close()
@@ -111,7 +112,8 @@ def test_the_log_survives_a_half_written_line_and_a_rewind(tmp_path):
 def test_a_run_of_every_format_opens_whole(runs, version):
     """Each fixture was written by the release of its format, and `expected.json` by its report."""
     run = Run(shutil.copytree(FIXTURES / f"format-{version}", runs / "old"))
-    expected, results = json.loads((run.path / "expected.json").read_text()), run_report(run)
+    expected = json.loads((run.path / "expected.json").read_text())
+    results = run_report(run)
     assert [
         row["balanced_accuracy"] for row in results["rows"] if row["calibrator"] == "none"
     ] == pytest.approx(expected)

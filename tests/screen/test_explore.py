@@ -28,7 +28,8 @@ async def test_the_slider_shows_the_exact_figures(classes, samples):
             (["=", *"1,7", "enter"], 1.7),
         ):
             await press(pilot, *keys)
-            scores, labels = plain_scores(arrays, "val", "tau-norm", tau), arrays["val_labels"]
+            scores = plain_scores(arrays, "val", "tau-norm", tau)
+            labels = arrays["val_labels"]
             assert (pilot.app.screen.session.figures.predicted == scores.argmax(1)).all()
             for shown in (
                 f"τ = {tau:.2f}",
@@ -40,7 +41,8 @@ async def test_the_slider_shows_the_exact_figures(classes, samples):
 
 async def test_the_choice_is_saved_with_its_split_and_can_be_forgotten():
     arrays = long_tailed()
-    run, best = saved_run(arrays), evaluator_of(arrays).best_tau(Method(classifier="tau-norm"))[0]
+    run = saved_run(arrays)
+    best = evaluator_of(arrays).best_tau(Method(classifier="tau-norm"))[0]
     async with opened(run) as pilot:
         await press(pilot, "b", "c", "t")
         assert " TEST " in text(pilot)
@@ -110,7 +112,8 @@ async def test_a_row_of_methods_opens_in_explore(trained):
 
 async def test_from_a_confused_pair_to_its_samples_as_csv():
     arrays = long_tailed()
-    predicted, labels = arrays["val_logits"].argmax(1), arrays["val_labels"]
+    predicted = arrays["val_logits"].argmax(1)
+    labels = arrays["val_labels"]
     pairs = np.bincount((10 * labels + predicted)[labels != predicted])
     async with opened(
         saved_run(arrays | {"val_paths": [f"=img{n}.png" for n in range(600)]})

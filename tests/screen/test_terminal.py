@@ -22,14 +22,14 @@ STYLES = [
 
 @pytest.mark.parametrize("seed", range(5))
 def test_sending_only_changes_draws_the_same_screen(seed):
-    rng, damage, screens = random.Random(seed), Damage(), [pyte.Screen(60, 4) for _ in range(2)]
+    rng = random.Random(seed)
+    damage = Damage()
+    screens = [pyte.Screen(60, 4) for _ in range(2)]
     whole, spared = map(pyte.Stream, screens)
 
     def segment():
-        style, text = (
-            rng.choice(STYLES),
-            "".join(rng.choices(" a█", [5, 1, 5], k=rng.randint(1, 16))),
-        )
+        style = rng.choice(STYLES)
+        text = "".join(rng.choices(" a█", [5, 1, 5], k=rng.randint(1, 16)))
         return f"\x1b[{style}m{text}\x1b[0m" if style else text
 
     def looks(cell):

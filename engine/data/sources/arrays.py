@@ -19,7 +19,8 @@ def digits() -> Source:
     # Its data file, since importing scikit-learn would take a fifth of the whole run.
     file = distribution("scikit-learn").locate_file("sklearn/datasets/data/digits.csv.gz")
     table = np.loadtxt(str(file), delimiter=",")
-    images, labels = table[:, :-1].reshape(-1, 8, 8) / 16, table[:, -1].astype(np.int64)
+    images = table[:, :-1].reshape(-1, 8, 8) / 16
+    labels = table[:, -1].astype(np.int64)
     part = np.digitize(rank_in_class(labels), (100, 130))
     names = ("train", "val", "test")
     return from_arrays(

@@ -98,7 +98,8 @@ def _rows(file: Path, split: str) -> list[Item]:
     if len(table.names) == 2 and is_image(table.names[0]):
         path, label = 0, 1
     else:
-        path, label = table.require("path", PATH_COLUMNS), table.require("label", LABEL_COLUMNS)
+        path = table.require("path", PATH_COLUMNS)
+        label = table.require("label", LABEL_COLUMNS)
     paths = table.text(path)
     splits = [split] * len(paths)
     if (column := table.find(SPLIT_COLUMNS)) is not None:

@@ -36,7 +36,9 @@ class Prompt(Dialog[None]):
 
     def __init__(self, question: str, apply: Callable[[str], object], value: str = "") -> None:
         super().__init__()
-        self._question, self._apply, self._value = question, apply, printable(value)
+        self._question = question
+        self._apply = apply
+        self._value = printable(value)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog"):

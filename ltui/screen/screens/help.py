@@ -91,14 +91,12 @@ class HelpScreen(Page):
                     for title, entries in ({"Words": WORDS, "Keys": self._keys} | meanings).items()
                 ]
             )
-        left, right = (
-            _section("Keys", self._keys, 50, tau),
-            stacked(
-                [
-                    _section(title, entries, min(width - 52, 100), tau)
-                    for title, entries in meanings.items()
-                ]
-            ),
+        left = _section("Keys", self._keys, 50, tau)
+        right = stacked(
+            [
+                _section(title, entries, min(width - 52, 100), tau)
+                for title, entries in meanings.items()
+            ]
         )
         grid = Grid(width, max(left.height, right.height))
         grid.paste(0, 0, left)

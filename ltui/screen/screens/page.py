@@ -45,7 +45,9 @@ class Page(Screen[None]):
         )
 
     def _window(self, width: int, height: int) -> Contents:
-        drawing, cursor, grid = self._drawing(width - 2), self._scroller.cursor, Grid(width, height)
+        drawing = self._drawing(width - 2)
+        cursor = self._scroller.cursor
+        grid = Grid(width, height)
         cursor.window(max(drawing.height - height, 0) + 1, height - 1)
         grid.paste(1, -cursor.index, drawing)
         return (

@@ -26,9 +26,10 @@ from ltui.draw.grid import Grid, Span
 from ltui.screen.actions import confirm_stop
 from ltui.screen.base import app_of
 from ltui.screen.child import run_ltui
+from ltui.screen.figures import View
 from ltui.screen.screens.about import AboutScreen
 from ltui.screen.screens.dialogs import Prompt
-from ltui.screen.session import Session, View
+from ltui.screen.session import Session
 from ltui.screen.tabs.explore import Explore
 from ltui.screen.tabs.map import Map
 from ltui.screen.tabs.methods import Methods
@@ -86,10 +87,8 @@ class RunScreen(Screen[None]):
         self.session = Session(run, self, self.sync)
         self.tab: Tab = Explore(self.session)
         self.tabs: dict[type[Tab], Tab] = {Explore: self.tab}
-        self.top, self.keys = (
-            Canvas(self._top, id="top"),
-            Canvas(lambda width, _: key_bar(width, self.tab.HINTS), id="keys"),
-        )
+        self.top = Canvas(self._top, id="top")
+        self.keys = Canvas(lambda width, _: key_bar(width, self.tab.HINTS), id="keys")
         self._body = Container(self.tab)
         self._tab_edges: list[int] = []
         self._saving: Timer | None = None

@@ -209,13 +209,9 @@ class RunList(Listing, can_focus=True):
         header = ["  run", *(LIST_HEADER[n] for n in columns[1:])]
 
         def role(y: int, x: int) -> str:
-            return (
-                status_role(entries[y].state["status"])
-                if x == 1
-                else "muted"
-                if columns[x] in (2, 3, 6)
-                else "text"
-            )
+            if header[x] == "status":
+                return status_role(entries[y].state["status"])
+            return "muted" if header[x] in ("what", "started", "by") else "text"
 
         grid = table_rows(
             header, rows, width, height, names=3, cursor=self.cursor.index - window.start, role=role

@@ -18,8 +18,8 @@ from engine.types import Ints
 from ltui.draw.grid import Grid
 from ltui.screen import drill
 from ltui.screen.base import app_of
+from ltui.screen.figures import Confidence
 from ltui.screen.screens.dialogs import Prompt
-from ltui.screen.session import Confidence
 from ltui.screen.widgets.bars import key_bar, title_bar
 from ltui.screen.widgets.canvas import Canvas, Contents, Panel, notice
 from ltui.screen.widgets.gallery import gallery
@@ -31,12 +31,12 @@ class SampleList(Listing, can_focus=True):
 
     def __init__(self, run: Run, confidence: Confidence, query: drill.Query) -> None:
         super().__init__()
-        self.run, self.confidence, self.heading = run, confidence, query.title(confidence)
+        self.run = run
+        self.confidence = confidence
+        self.heading = query.title(confidence)
         self.rows = query.rows(confidence)
-        self.list, self.pictures = (
-            Panel(self._list, id="sample-list"),
-            Panel(self._pictures, id="pictures"),
-        )
+        self.list = Panel(self._list, id="sample-list")
+        self.pictures = Panel(self._pictures, id="pictures")
         self.path = Canvas(self._path, id="path")
 
     def compose(self) -> ComposeResult:
@@ -54,7 +54,8 @@ class SampleList(Listing, can_focus=True):
     def records(self, rows: Ints) -> list[tuple[int, str, str, str, float]]:
         """Row, path, true class, predicted class and confidence."""
         view, predictions = self.confidence.view, self.confidence.predictions
-        names, labels = view.outputs.classes, view.outputs.labels(view.split)
+        names = view.outputs.classes
+        labels = view.outputs.labels(view.split)
         return [
             (
                 row,

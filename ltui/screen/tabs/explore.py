@@ -19,8 +19,9 @@ from ltui.draw.grid import Grid, Span
 from ltui.draw.reliability import GUTTER, bin_columns, reliability_diagram
 from ltui.screen import drill
 from ltui.screen.base import app_of
+from ltui.screen.figures import Curve, Figures
 from ltui.screen.screens.dialogs import Prompt
-from ltui.screen.session import Curve, Figures, Session
+from ltui.screen.session import Session
 from ltui.screen.tabs.tab import Tab
 from ltui.screen.tabs.training import loss_chart
 from ltui.screen.widgets.canvas import Contents, Panel, notice
@@ -51,21 +52,15 @@ class Explore(Tab):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.order, self.filter = 0, ""
-        self.bars, self.reliability = (
-            Panel(self._bars, id="classes"),
-            Panel(self._reliability, id="reliability"),
-        )
+        self.bars = Panel(self._bars, id="classes")
+        self.reliability = Panel(self._reliability, id="reliability")
         self.loss = Panel(lambda width, height: loss_chart([session], width, height), curves=True)
-        self.against_tau, self.norms = (
-            Panel(self._against_tau, curves=True),
-            Panel(self._norms, curves=True),
-        )
+        self.against_tau = Panel(self._against_tau, curves=True)
+        self.norms = Panel(self._norms, curves=True)
         self.slider = MethodSlider(session)
         self._first_bar, self._pitch = 1, 1
-        self._class_figures, self._tau_curves = (
-            lru_cache(1)(_class_figures),
-            lru_cache(1)(_tau_curves),
-        )
+        self._class_figures = lru_cache(1)(_class_figures)
+        self._tau_curves = lru_cache(1)(_tau_curves)
 
     def compose(self) -> ComposeResult:
         yield Horizontal(self.bars, self.reliability, classes="upper")
@@ -74,7 +69,8 @@ class Explore(Tab):
 
     def sync(self) -> None:
         session = self.session
-        figures, waiting = session.figures, session.figures or session.absence()
+        figures = session.figures
+        waiting = session.figures or session.absence()
         self.bars.redraw(waiting, self.order, self.filter, self.cursor.index)
         self.reliability.redraw(session.confidence, self._pending(), bool(figures) or waiting)
         self.loss.redraw(session.history.size, session.loaded)
@@ -84,10 +80,8 @@ class Explore(Tab):
 
     def shown_classes(self) -> Ints:
         assert self.session.figures
-        figures, outputs = (
-            self._class_figures(self.session.figures),
-            self.session.figures.view.outputs,
-        )
+        figures = self._class_figures(self.session.figures)
+        outputs = self.session.figures.view.outputs
         order = outputs.head_to_tail
         if self.filter:
             order = order[
@@ -99,7 +93,8 @@ class Explore(Tab):
         return order if key is None else order[np.argsort(key[order], kind="stable")]
 
     def action_sort(self) -> None:
-        self.order, self.cursor.index = (self.order + 1) % len(ORDERS), 0
+        self.order = (self.order + 1) % len(ORDERS)
+        self.cursor.index = 0
         self.sync()
 
     def action_filter(self) -> None:
@@ -133,7 +128,8 @@ class Explore(Tab):
     def _bars(self, width: int, height: int) -> Contents:
         if not self.session.figures:
             return notice("Accuracy per class", width, height, self.session.absence())
-        view, figures = self.session.figures.view, self._class_figures(self.session.figures)
+        view = self.session.figures.view
+        figures = self._class_figures(self.session.figures)
         grid, shown = Grid(width, height), self.shown_classes()
         order = (
             "in order"
@@ -151,7 +147,8 @@ class Explore(Tab):
             )
         # A list that does not fit has the shape of all of it above.
         shape = max(height // 3, 2) + 1 if len(shown) > height else 0
-        self._first_bar, self._pitch = 1 + shape, min(max(height // len(shown), 1), 3)
+        self._first_bar = 1 + shape
+        self._pitch = min(max(height // len(shown), 1), 3)
         window = self.cursor.window(len(shown), (height - shape) // self._pitch)
         if shape:
             grid.paste(0, 0, class_shape(figures, shown, width, shape - 1))
@@ -200,7 +197,9 @@ class Explore(Tab):
         )
 
     def _against_tau(self, width: int, height: int) -> Contents:
-        tau, figures, curve = app_of(self).tau, self.session.figures, self.session.curve
+        tau = app_of(self).tau
+        figures = self.session.figures
+        curve = self.session.curve
         title = f"Accuracy against {tau}"
         if figures and not figures.view.has_tau:
             sliding = any(
@@ -230,10 +229,8 @@ class Explore(Tab):
         if not figures:
             return notice(title, width, height, "")
         outputs, method = figures.view.outputs, figures.view.method
-        before, after = (
-            outputs.weight_norms(),
-            effective_norms(outputs, method.classifier, method.tau),
-        )
+        before = outputs.weight_norms()
+        after = effective_norms(outputs, method.classifier, method.tau)
         if before is None or after is None:
             return notice(title, width, height, "Import the head's weight too, to see them.")
         order = outputs.head_to_tail

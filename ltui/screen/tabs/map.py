@@ -16,10 +16,11 @@ from engine.runs.maps import compute_umap, saved_umap
 from engine.types import Bools, Floats, Ints
 from ltui.draw.grid import Span
 from ltui.draw.scatter import scatter
+from ltui.screen.figures import View
 from ltui.screen.lanes import Delivery
 from ltui.screen.palette import CLASS_COLOURS
 from ltui.screen.screens.dialogs import Prompt
-from ltui.screen.session import Session, View
+from ltui.screen.session import Session
 from ltui.screen.tabs.tab import Tab
 from ltui.screen.widgets.canvas import Contents, Panel, notice
 from ltui.screen.widgets.method_slider import MethodSlider
@@ -59,8 +60,10 @@ class Map(Tab):
         self.colouring, self.split_index = 0, 0
         self.plane: Layout | None = None
         self.right: tuple[Layout, Bools] | None = None
-        self.panel, self.slider = Panel(self._map), MethodSlider(session)
-        self._layout_lane, self._right_lane = session.new_lane(), session.new_lane(interrupts=False)
+        self.panel = Panel(self._map)
+        self.slider = MethodSlider(session)
+        self._layout_lane = session.new_lane()
+        self._right_lane = session.new_lane(interrupts=False)
         self._asked: tuple[Outputs, str] | None = None
         self._judged: tuple[Layout, View] | None = None
 
@@ -102,7 +105,8 @@ class Map(Tab):
         self.slider.redraw()
 
     def _lay_out(self, outputs: Outputs, split: str, *, final: bool) -> Iterator[Delivery]:
-        run, sample = self.session.run, outputs.sampled(split, map_rows(outputs.labels(split)))
+        run = self.session.run
+        sample = outputs.sampled(split, map_rows(outputs.labels(split)))
         features, labels = sample.features(split), sample.labels(split)
         assert features is not None
         # A snapshot's features change each epoch, so its map is never kept.
@@ -162,7 +166,8 @@ class Map(Tab):
     def action_find(self) -> None:
         def apply(text: str) -> None:
             assert self.session.view
-            outputs, wanted = self.session.view.outputs, text.strip().casefold()
+            outputs = self.session.view.outputs
+            wanted = text.strip().casefold()
             names = [outputs.classes[index].casefold() for index in outputs.head_to_tail]
             found = sorted(
                 (name != wanted, place) for place, name in enumerate(names, 1) if wanted in name

@@ -100,10 +100,8 @@ class Methods(ComputingTab[tuple[Evaluator, str]]):
     def sorted_rows(self) -> list[Json]:
         if self.sort_by == "method":
             return self.rows[:: -1 if self.reverse else 1]
-        value, sign = (
-            sheets.COLUMNS[self.sort_by][0],
-            1 if (self.sort_by in LOWER_IS_BETTER) != self.reverse else -1,
-        )
+        value = sheets.COLUMNS[self.sort_by][0]
+        sign = 1 if (self.sort_by in LOWER_IS_BETTER) != self.reverse else -1
         return sorted(self.rows, key=lambda row: (value(row) is None, sign * (value(row) or 0)))
 
     def action_sort(self, by: int) -> None:
@@ -179,16 +177,11 @@ class Methods(ComputingTab[tuple[Evaluator, str]]):
         def role(y: int, x: int) -> str:
             row = rows[window[y]]
             if x and names[x - 1] == "gain":
-                return (
-                    "faint"
-                    if row["gain"]["within_noise"]
-                    else "good"
-                    if row["gain"]["difference"] > 0
-                    else "bad"
-                )
-            return (
-                "good" if row["picked"] else "text" if row["calibrator"] == "none" or x else "muted"
-            )
+                direction = "good" if row["gain"]["difference"] > 0 else "bad"
+                return "faint" if row["gain"]["within_noise"] else direction
+            if row["picked"]:
+                return "good"
+            return "text" if row["calibrator"] == "none" or x else "muted"
 
         grid = table_rows(
             header,

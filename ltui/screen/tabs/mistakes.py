@@ -16,7 +16,8 @@ from ltui.draw.confusion import confusion_matrix
 from ltui.draw.grid import Grid
 from ltui.screen import drill
 from ltui.screen.base import app_of
-from ltui.screen.session import Figures, Session
+from ltui.screen.figures import Figures
+from ltui.screen.session import Session
 from ltui.screen.tabs.tab import Tab
 from ltui.screen.widgets.canvas import Contents, Panel, notice
 from ltui.screen.widgets.gallery import gallery
@@ -46,8 +47,10 @@ class Mistakes(Tab):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.kind = 0
-        self.matrix, self.list = Panel(self._matrix, id="matrix"), Panel(self._list)
-        self.preview, self.slider = Panel(self._preview, id="preview"), MethodSlider(session)
+        self.matrix = Panel(self._matrix, id="matrix")
+        self.list = Panel(self._list)
+        self.preview = Panel(self._preview, id="preview")
+        self.slider = MethodSlider(session)
         self._confusion = lru_cache(1)(_confusion)
 
     def compose(self) -> ComposeResult:
@@ -80,7 +83,9 @@ class Mistakes(Tab):
             pairs = self._confusion(figures).mistakes()
 
             def pair(n: int) -> Entry:
-                true, taken, count = int(pairs.true[n]), int(pairs.predicted[n]), pairs.count[n]
+                true = int(pairs.true[n])
+                taken = int(pairs.predicted[n])
+                count = pairs.count[n]
                 return [
                     names[true],
                     names[taken],

@@ -43,18 +43,12 @@ Logged = Session | Overlay
 
 def _lines(runs: Sequence[Logged]) -> Iterator[tuple[str, str, Curves]]:
     """A name, a role and the curves of each model."""
-    named = [
-        (
-            clip(logged.run.name, 14)
-            if position
-            else f"model {member + 1}"
-            if len(logged.history.members) > 1
-            else "this run",
-            curves,
-        )
-        for position, logged in enumerate(runs)
-        for member, curves in logged.history.members.items()
-        if not (position and member)
+    own = runs[0].history.members
+    named = [(f"model {n + 1}" if len(own) > 1 else "this run", own[n]) for n in own]
+    named += [
+        (clip(other.run.name, 14), other.history.members[0])
+        for other in runs[1:]
+        if 0 in other.history.members
     ]
     for index, (name, curves) in enumerate(named):
         yield name, SERIES[index % len(SERIES)], curves

@@ -17,8 +17,9 @@ from engine.types import Json
 from ltui.draw import curves
 from ltui.draw.grid import Grid, clip
 from ltui.draw.reliability import histogram, reliability_diagram
+from ltui.screen.figures import View
 from ltui.screen.lanes import Delivery
-from ltui.screen.session import Session, View
+from ltui.screen.session import Session
 from ltui.screen.tabs.tab import ComputingTab
 from ltui.screen.widgets.canvas import Contents, Panel, notice
 from ltui.screen.widgets.rows import table_rows
@@ -73,11 +74,9 @@ class Uncertainty(ComputingTab[View]):
         super().__init__(session)
         self.diagrams = False
         self.lines: dict[Method, Line] = {}
-        self.plots, self.unknown, self.risk = (
-            Panel(self._plots),
-            Panel(self._unknown),
-            Panel(self._risk),
-        )
+        self.plots = Panel(self._plots)
+        self.unknown = Panel(self._unknown)
+        self.risk = Panel(self._risk)
         self.slider = ThresholdSlider(session)
 
     def compose(self) -> ComposeResult:
@@ -142,14 +141,13 @@ class Uncertainty(ComputingTab[View]):
         view = self._asked
         if not view or view.method not in self.lines:
             return notice("Confidence", width, height, self.session.absence())
-        methods, splits = _methods(view), list(self.lines[view.method].parts)
+        methods = _methods(view)
+        splits = list(self.lines[view.method].parts)
         splits = [name for name in splits if not (self.diagrams and name == UNKNOWN)]
         tall = min(max((height - 1) // len(methods), 6 if self.diagrams else 3), height - 1)
         self.cursor.index = methods.index(view.method)
-        window, wide = (
-            self.cursor.window(len(methods), (height - 1) // tall),
-            (width - NAME_WIDTH) // len(splits),
-        )
+        window = self.cursor.window(len(methods), (height - 1) // tall)
+        wide = (width - NAME_WIDTH) // len(splits)
         grid = Grid(width, height)
         for column, name in enumerate(splits):
             grid.put(NAME_WIDTH + column * wide, 0, clip(name, wide - 1), "title")
@@ -204,10 +202,8 @@ class Uncertainty(ComputingTab[View]):
         return grid
 
     def _unknown(self, width: int, height: int) -> Contents:
-        title, line = (
-            "Telling unknown classes from known",
-            self._asked and self.lines.get(self._asked.method),
-        )
+        title = "Telling unknown classes from known"
+        line = self._asked and self.lines.get(self._asked.method)
         if not line:
             return notice(title, width, height, "")
         if UNKNOWN not in line.parts:

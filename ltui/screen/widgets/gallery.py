@@ -42,7 +42,8 @@ def gallery(
 
     grid = Grid(width, height)
     side = min(2 * (height - 1), width, 32) // 2 * 2
-    across, down = (width + 2) // (side + 2), max((height + 1) // (side // 2 + 2), 1)
+    across = (width + 2) // (side + 2)
+    down = max((height + 1) // (side // 2 + 2), 1)
     left = (width + 2 - across * (side + 2)) // 2
     for place, (row, caption) in enumerate(
         zip(rows[: across * down].tolist(), captions, strict=False)
@@ -53,7 +54,8 @@ def gallery(
             return grid.message(
                 f"No pictures. To see them, import {split}_paths with the images on this machine."
             )
-        x, y = left + place % across * (side + 2), place // across * (side // 2 + 2)
+        x = left + place % across * (side + 2)
+        y = place // across * (side // 2 + 2)
         grid.paste(x, y, picture(pixels, side, colour=colour))
         grid.put(x, y + side // 2, clip(caption, side), "muted" if place else "text")
     return grid

@@ -9,7 +9,8 @@ from engine.reporting.sheets import percent
 from ltui.draw.classes import signed
 from ltui.draw.grid import Span
 from ltui.screen.base import app_of
-from ltui.screen.session import Session, View
+from ltui.screen.figures import View
+from ltui.screen.session import Session
 from ltui.screen.widgets.slider import Slider, Track
 
 DECADES = 2
@@ -38,13 +39,9 @@ class MethodSlider(Slider):
         source = SPLIT_NAMES.get(view.outputs.fit_split, view.outputs.fit_split)
         if not view.has_tau:
             value = self._temperature()
-            remark = (
-                "set by hand; b refits"
-                if method.temperature
-                else "b fits it"
-                if method.calibrator == "none"
-                else f"fitted on {source}"
-            )
+            remark = "b fits it" if method.calibrator == "none" else f"fitted on {source}"
+            if method.temperature:
+                remark = "set by hand; b refits"
             position = None if value is None else (math.log10(value) + DECADES) / (2 * DECADES)
             return Track(
                 f"T = {'…' if value is None else f'{value:#.3g}'}",
@@ -54,13 +51,9 @@ class MethodSlider(Slider):
                 (remark, "muted"),
             )
         limit, curve = session.tau_limit, session.curve
-        remark = (
-            f"best on {source} …"
-            if not curve
-            else "thin validation: use 1.00"
-            if view.evaluator.thin
-            else f"best on {source} {curve.best:.2f}"
-        )
+        remark = f"best on {source} {f'{curve.best:.2f}' if curve else '…'}"
+        if curve and view.evaluator.thin:
+            remark = "thin validation: use 1.00"
         label = f"{tau} = {'…' if method.tau is None else f'{method.tau:.2f}'}"
         position = None if method.tau is None else method.tau / limit
         return Track(
@@ -76,7 +69,8 @@ class MethodSlider(Slider):
         figures, confidence = session.figures, session.confidence
         if not figures:
             return []
-        accuracy, role = figures.accuracy, "title" if figures.view == session.view else "faint"
+        accuracy = figures.accuracy
+        role = "title" if figures.view == session.view else "faint"
         change, tone = signed(accuracy.balanced - figures.baseline.balanced)
         parts = [
             [

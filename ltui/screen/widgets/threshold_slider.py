@@ -8,7 +8,8 @@ from engine.analysis.selective import TARGET_ACCURACY, RiskCoverage, Selection
 from engine.reporting.sheets import percent
 from ltui.draw.grid import Span
 from ltui.screen.base import app_of
-from ltui.screen.session import Session, View
+from ltui.screen.figures import View
+from ltui.screen.session import Session
 from ltui.screen.widgets.method_slider import SPLIT_NAMES
 from ltui.screen.widgets.slider import Slider, Track
 
@@ -46,10 +47,8 @@ class ThresholdSlider(Slider):
     def track(self) -> Track | str:
         if not self.selective or self.selective.view != self.session.view:
             return ""
-        best, goal = (
-            self.selective.on_validation.threshold_for(self.target),
-            f"{100 * self.target:g}%",
-        )
+        best = self.selective.on_validation.threshold_for(self.target)
+        goal = f"{100 * self.target:g}%"
         remark: Span = (
             (f"none gives {goal}", "few")
             if best is None
@@ -98,7 +97,8 @@ class ThresholdSlider(Slider):
         assert self.selective
         if value is not None and not 0 < value <= 100:
             raise ValueError("give a percentage, such as 99.5")
-        self.target = self.target if value is None else value / 100 if value > 1 else value
+        if value is not None:
+            self.target = value / 100 if value > 1 else value
         best = self.selective.on_validation.threshold_for(self.target)
         if best is None:
             app_of(self).tell(f"No threshold reaches {100 * self.target:g}% accuracy.")
