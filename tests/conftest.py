@@ -35,6 +35,7 @@ def runs(tmp_path, monkeypatch):
 def _trained(tmp_path_factory, _own_user_folders):
     folder = tmp_path_factory.mktemp("trained")
     flags = "--known 6 --ensemble 2 --dropout 0.1 --mc-passes 3 --epochs 6 --shifts noise0.2"
+    flags += " --shift-average"
     ltui("run", "--name", "digits", *flags.split(), env={"LTUI_RUNS": str(folder)})
     return folder / "digits"
 

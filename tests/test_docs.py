@@ -2,16 +2,19 @@ import os
 import re
 import subprocess
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import torch
 from torch import nn
 
 from benchmarks.terminal import LTUI
+from engine.analysis.calibrators import CALIBRATORS
+from engine.api import analyse
 from engine.reporting.saved import run_report
 from engine.runs import catalog
 from engine.sweeps import plan
-from tests.helpers import ltui, row
+from tests.helpers import long_tailed, ltui, plain_ece, row
 
 ROOT = Path(__file__).parent.parent
 
@@ -58,6 +61,18 @@ def test_the_api_example_and_loading_its_model():
         made["probabilities"]
     )
     assert run_report(catalog.find("from-python"))["rows"][0]["ece"] == made["rows"][0]["ece"]
+
+
+def test_the_example_calibrator_reaches_reports_and_exports():
+    arrays = long_tailed()
+    with patch.dict(CALIBRATORS):
+        exec(blocks("architecture.md", "python")[0], {})
+        analysis, halved = analyse(arrays), arrays["test_logits"] / 2
+        assert row(analysis.report(), "joint", "soft")["ece"] == pytest.approx(
+            plain_ece(halved.astype(float), arrays["test_labels"])
+        )
+        found = analysis.predict(arrays["test_logits"], classifier="joint", calibrator="soft")
+    assert found == pytest.approx(torch.tensor(halved).softmax(1).numpy(), abs=1e-6)
 
 
 def test_the_example_sweep_is_valid():

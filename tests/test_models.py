@@ -1,5 +1,6 @@
 import copy
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -8,6 +9,8 @@ from engine.config.options import Config
 from engine.data.decode import Geometry
 from engine.models import factory, winograd
 from engine.models.network import Extractor, Network
+from engine.training.batches import Batches
+from engine.training.losses import make_loss
 from engine.training.optimizer import Optimizer, schedule
 
 CLASSES = list("0123456789")
@@ -44,7 +47,7 @@ def test_mc_passes_differ_leave_the_model_alone_and_share_early_layers(name):
     backbone = build(name, dropout=0.3).backbone.train()
     images = torch.rand(4, 3, 32, 32)
     before, calls = copy.deepcopy(backbone.state_dict()), []
-    extractor = Extractor(backbone, images, flip_average=False, passes=3)
+    extractor = Extractor(backbone, images, passes=3)
     backbone[1].register_forward_hook(lambda *_: calls.append(1))
     passes = extractor(images)
     assert len(calls) == 1
@@ -104,6 +107,23 @@ def test_muon_steps_along_three_rounds_of_newton_schulz():
     expected = (weight * 6**0.5 / weight.norm()).flatten(1) - 0.1 * left * values @ right
     Optimizer(network, Config(lr=0.1)).step(1.0)
     assert torch.allclose(weight.flatten(1), expected, atol=1e-5)
+
+
+def test_a_training_step_never_reads_a_value_back_from_the_device():
+    """On the meta device tensors have no values, so whatever would make a GPU wait fails."""
+    config = Config(batch_size=4, flip=True, translate=2, mixup=1, loss="class-balanced")
+    device, shares = torch.device("meta"), np.full(10, 0.1)
+    network = build("fastnet").to(device)
+    images, rows = np.zeros((10, 32, 32, 3), np.uint8), np.arange(10)
+    optimizer, loss = Optimizer(network, config), make_loss(config, shares * 10, device)
+    for batch in Batches(images.__getitem__, rows, rows, config, device).epoch(0, 0, shares):
+        loss(network(batch.inputs), batch.labels).backward()
+        # The fused SGD of the head and biases is one torch kernel, which meta does not have.
+        for parameter in network.parameters():
+            parameter.grad = parameter.grad if parameter.ndim == 4 else None
+        optimizer.step(1.0)
+    with pytest.raises(RuntimeError, match="meta"):
+        batch.labels[0].item()
 
 
 def test_warm_up_then_cosine():

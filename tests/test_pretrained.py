@@ -208,6 +208,7 @@ def test_a_frozen_backbone_trains_only_its_head(tmp_path):
         2,
     ]
     assert "frozen" in ltui("run", "--data", "data", *flags).stderr
+    assert catalog.find("data").manifest()["config"]["optimizer"] == "sgd"
     assert row(report("data"), "ncm", inference="mc-dropout")["accuracy"] == 1
     answer = json.loads(
         ltui("predict", "data", "data/b/0.png", "--json", "--classifier", "ncm").stdout

@@ -35,11 +35,13 @@ class Calibration:
         return Predictions(evidence.predicted, np.interp(evidence.confidence, *self.curve))
 
 
-def _identity(evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
-    return Calibration()
+def _identity(start: Calibration, evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
+    return start
 
 
-def _temperature(evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
+def _temperature(
+    start: Calibration, evidence: Evidence, labels: Ints, weights: Floats
+) -> Calibration:
     assert isinstance(evidence, Scores)
     temperature, note = fit_temperature(evidence, labels, weights)
     return Calibration(temperature, note=note)
@@ -49,7 +51,7 @@ SCALE_PRIOR, BIAS_PRIOR = 0.1, 0.5
 """Standard deviations of a class's departure from plain temperature scaling."""
 
 
-def _vector(evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
+def _vector(start: Calibration, evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
     """A scale and a bias per class (Guo et al., 2017), under a normal prior around T.
 
     The prior is the same for all classes, so those with few samples stay near plain T.
@@ -58,7 +60,6 @@ def _vector(evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
 
     assert isinstance(evidence, Scores)
     scores, classes = evidence, evidence.classes
-    start = _temperature(scores, labels, weights)
     if start.note:
         return start
     # Scaled to the effective sample size, so that balancing weights do not outvote the prior.
@@ -97,11 +98,11 @@ def _vector(evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
     return Calibration(start.temperature, columns(best.x))
 
 
-def _isotonic(evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
+def _isotonic(start: Calibration, evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
     """The rising curve from confidence to accuracy (Zadrozny and Elkan, 2002)."""
     from scipy.optimize import isotonic_regression
 
-    raw = Calibration().predict(evidence)
+    raw = start.predict(evidence)
     levels, index = np.unique(raw.confidence, return_inverse=True)
     mass = np.bincount(index, weights)
     accuracy = np.bincount(index, weights * (raw.predicted == labels)) / mass
@@ -115,9 +116,15 @@ def _isotonic(evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
 @dataclass(frozen=True)
 class Calibrator:
     summary: str
-    fit: Callable[[Evidence, Ints, Floats], Calibration]
+    fit: Callable[[Calibration, Evidence, Ints, Floats], Calibration]
     needs_scores: bool = False
     keeps_predictions: bool = True
+    refines: str = "none"
+    """The calibrator whose fit this one starts from, and whose temperature it keeps."""
+
+    @property
+    def has_temperature(self) -> bool:
+        return self.fit is _temperature or self.refines == "temperature"
 
 
 CALIBRATORS = {
@@ -132,6 +139,7 @@ CALIBRATORS = {
         _vector,
         needs_scores=True,
         keeps_predictions=False,
+        refines="temperature",
     ),
     "isotonic": Calibrator("A rising curve from the stated confidence to the true one.", _isotonic),
 }

@@ -126,6 +126,11 @@ class Evaluator:
     def fit(self, method: Method, fold: Fold = None) -> Fitted:
         return self._fits(method, fold)
 
+    def parameters(self, method: Method) -> Fitted:
+        """Its τ, T and note, without fitting whatever refines them."""
+        refined = CALIBRATORS[method.calibrator].refines
+        return self.fit(method if refined == "none" else replace(method, calibrator=refined))
+
     def best_tau(self, family: Method, fold: Fold = None) -> tuple[float, int]:
         """Validation's τ, and the slider range that holds it."""
         return self._best_taus(family, fold)
@@ -219,7 +224,9 @@ class Evaluator:
 
     def notes(self, method: Method) -> list[str]:
         thin = CLASSIFIERS[method.classifier].has_tau and method.tau is None and self.thin
-        return [note for note in (thin and THIN_NOTE, self.fit(method).calibration.note) if note]
+        return [
+            note for note in (thin and THIN_NOTE, self.parameters(method).calibration.note) if note
+        ]
 
     @cached_property
     def thin(self) -> bool:
@@ -246,9 +253,9 @@ class Evaluator:
         rows = None if fold is None else np.flatnonzero(self._rows(fold))
         labels = self.outputs.labels(split)[self._rows(fold)]
         evidence = self.evidence(method, tau, split, rows)
-        return Fitted(
-            tau, CALIBRATORS[method.calibrator].fit(evidence, labels, self.weights(labels))
-        )
+        calibrator = CALIBRATORS[method.calibrator]
+        start = self.fit(replace(method, calibrator=calibrator.refines), fold).calibration
+        return Fitted(tau, calibrator.fit(start, evidence, labels, self.weights(labels)))
 
     def _predictions(self, method: Method, split: str) -> Predictions:
         folds, parts = self.folds(method, split), []

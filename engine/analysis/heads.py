@@ -3,8 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import count
+from typing import TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from engine.analysis.accuracy import Accuracy
 from engine.analysis.scores import softmax
@@ -13,6 +16,14 @@ from engine.types import Floats, Ints, Progress, silent
 BATCH = 1024
 SEARCH_STEPS = 120
 MARGINS = (0, 2, 4, 8)
+ONE_THREAD_WEIGHTS = 50_000
+"""In a smaller head, BLAS's threads save nothing, and on a busy machine they cost a hundredfold."""
+
+T = TypeVar("T")
+Fit = Callable[[float, float, Iterator[Ints], int], T]
+"""From an L2 strength, a margin, batches of rows, and their number."""
+
+_blas = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True)
@@ -45,16 +56,15 @@ class Problem:
     joint: Head | None = None
     progress: Progress = silent
 
-    def balanced_batches(self, steps: int, task: str) -> Iterator[Ints]:
+    def balanced_batches(self, steps: int) -> Iterator[Ints]:
         """Rows drawn class first, then sample."""
         rng = np.random.default_rng(0)
         counts = np.bincount(self.labels)
         present = np.flatnonzero(counts)
         starts = np.cumsum(counts) - counts
         by_class = np.argsort(self.labels, kind="stable")
-        for step in range(steps):
-            self.progress(task, step, steps)
-            drawn = np.resize(rng.permutation(present), BATCH)
+        for _ in range(steps):
+            drawn = np.resize(rng.permutation(present), min(BATCH, 4 * len(self.labels)))
             yield by_class[starts[drawn] + rng.integers(counts[drawn])]
 
     @property
@@ -79,25 +89,39 @@ class Problem:
         rarity: Floats = (counts / counts.min()) ** -0.25
         return rarity
 
-    def regularisation(
-        self, fit: Callable[[float, float, int], Head], strengths: Sequence[float]
-    ) -> tuple[float, float]:
-        """The L2 strength, then the margin, whose short fit does best on validation.
+    def best_fit(
+        self, name: str, fit: Fit[T], head_of: Callable[[T], Head], strengths: Sequence[float]
+    ) -> T:
+        """With the L2 strength, then the margin, whose short fit does best on validation.
 
         The margin is wider for rarer classes (Cao et al., 2019), whose few training features lie
         closer to their class than new ones will. Without validation, the first of each.
         """
+        trials = len(strengths) + len(MARGINS) - 1 if self.validation else 0
+        total, done = trials * SEARCH_STEPS + self.steps, count()
+
+        def batches(steps: int) -> Iterator[Ints]:
+            for rows in self.balanced_batches(steps):
+                self.progress(f"Fitting {name}", next(done), total)
+                yield rows
+
+        def fitted(strength: float, margin: float, steps: int) -> T:
+            small = self.classes * self.features.shape[1] < ONE_THREAD_WEIGHTS
+            with _blas().limit(limits=1 if small else None):
+                return fit(strength, margin, batches(steps), steps)
+
         if self.validation is None:
-            return strengths[0], MARGINS[0]
+            return fitted(strengths[0], MARGINS[0], self.steps)
         features, labels = self.validation
 
         @cache
         def score(strength: float, margin: float) -> float:
-            predicted = fit(strength, margin, SEARCH_STEPS).scores(features).argmax(axis=1)
-            return Accuracy.of(predicted, labels, self.classes).balanced
+            scores = head_of(fitted(strength, margin, SEARCH_STEPS)).scores(features)
+            return Accuracy.of(scores.argmax(axis=1), labels, self.classes).balanced
 
         strength = max(strengths, key=lambda strength: score(strength, MARGINS[0]))
-        return strength, max(MARGINS, key=lambda margin: score(strength, margin))
+        margin = max(MARGINS, key=lambda margin: score(strength, margin))
+        return fitted(strength, margin, self.steps)
 
 
 def nearest_class_mean(problem: Problem) -> Head:
@@ -116,23 +140,23 @@ def nearest_class_mean(problem: Problem) -> Head:
 
 def retrain(problem: Problem) -> Head:
     """cRT: regularised softmax regression with classes balanced."""
-    sample = problem.features[next(problem.balanced_batches(1, "Fitting crt"))].astype(np.float32)
+    sample = problem.features[next(problem.balanced_batches(1))].astype(np.float32)
     centre = sample.mean(axis=0)
     # Features of unit length on average: one step size and one grid then suit every backbone.
     unit = np.float32(1 / (np.sqrt(((sample - centre) ** 2).sum(axis=1).mean()) or 1))
 
-    def fit(strength: float, margin: float, steps: int) -> Head:
+    def fit(strength: float, margin: float, batches: Iterator[Ints], steps: int) -> Head:
         weight = np.zeros((problem.classes, len(centre)), np.float32)
         bias = np.zeros(problem.classes, np.float32)
         optimiser = _Adam([weight, bias], [3 / np.sqrt(len(centre)), 0.05], steps)
-        for rows in problem.balanced_batches(steps, "Fitting crt"):
+        for rows in batches:
             x = (problem.features[rows].astype(np.float32, copy=False) - centre) * unit
             error = problem.error(x @ weight.T + bias, rows, margin)
             decay = np.float32(strength / problem.classes)
             optimiser.step([error.T @ x + decay * weight, error.sum(axis=0)])
         return Head(weight * unit, bias - weight @ centre * unit)
 
-    return fit(*problem.regularisation(fit, (0.03, 0.003, 0.0003, 0.3, 3)), problem.steps)
+    return problem.best_fit("crt", fit, lambda head: head, (0.03, 0.003, 0.0003, 0.3, 3))
 
 
 def learn_scales(problem: Problem) -> Floats:
@@ -141,21 +165,20 @@ def learn_scales(problem: Problem) -> Floats:
     assert joint is not None
     logits = joint.scores(problem.features).astype(np.float32, copy=False)
 
-    def scales(strength: float, margin: float, steps: int) -> Floats:
+    def scales(strength: float, margin: float, batches: Iterator[Ints], steps: int) -> Floats:
         log_scale = np.zeros(problem.classes, np.float32)
         optimiser = _Adam([log_scale], [0.03], steps)
-        for rows in problem.balanced_batches(steps, "Fitting lws"):
+        for rows in batches:
             z = logits[rows] * np.exp(log_scale)
             slope = np.einsum("ij,ij->j", problem.error(z.copy(), rows, margin), z)
             optimiser.step([slope + np.float32(strength / problem.classes) * log_scale])
         return np.exp(log_scale)
 
-    def fit(strength: float, margin: float, steps: int) -> Head:
-        scale = scales(strength, margin, steps)
+    def scaled(scale: Floats) -> Head:
         bias = None if joint.bias is None else joint.bias * scale
         return Head(joint.weight * scale[:, None], bias)
 
-    return scales(*problem.regularisation(fit, (0.03, 0, 1)), problem.steps)
+    return problem.best_fit("lws", scales, scaled, (0.03, 0, 1))
 
 
 class _Adam:

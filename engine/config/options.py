@@ -87,6 +87,9 @@ class Config:
     )
     label_smoothing: float = option(0.0, TRAINING, "Share of each label spread evenly.", ge=0, lt=1)
     mixup: float = option(0.0, TRAINING, "Mixup's α; 0 is off.", ge=0)
+    feature_noise: float = option(
+        0.0, TRAINING, "On a frozen backbone: how much of other images' variation to add.", ge=0
+    )
     translate: int = option(0, TRAINING, "Random crops: the largest offset, in pixels.", ge=0)
     shrink: float = option(
         0.0,
@@ -99,6 +102,7 @@ class Config:
         False, TRAINING, "Mirror training images; by default, colour ones whose side is no clue."
     )
     flip_average: bool = option(False, TRAINING, "Predict from an image and its mirror image.")
+    shift_average: bool = option(False, TRAINING, "Predict from two moved copies of it as well.")
 
     known: int | None = option(
         None, UNCERTAINTY, "Train on the first K classes; the rest are unknown.", ge=2

@@ -11,8 +11,11 @@ SMALL_IMAGE = 64
 LEARNING_RATES = {"muon": 0.16, "sgd": 0.1, "adam": 0.001}
 
 
-def recipe(request: Json, *, pretrained: bool, side: int, images: int) -> Json:
-    """`request` completed, for `images` training images whose short side is `side`."""
+def recipe(request: Json, *, pretrained: bool, side: int, images: int, energy: float = 1) -> Json:
+    """`request` completed, for `images` training images whose short side is `side`.
+
+    `energy` is the mean squared length of a frozen backbone's features.
+    """
     model = request.get("model", "fastnet")
     batch = 128 if images >= 4000 else 32
 
@@ -22,11 +25,9 @@ def recipe(request: Json, *, pretrained: bool, side: int, images: int) -> Json:
 
     defaults: Json = {"batch_size": batch, "translate": side // 16}
     if pretrained and not request.get("finetune"):
-        defaults |= {
-            "optimizer": "adam",
-            "epochs": epochs(600, 10, 60),
-            "translate": 0,
-        }
+        # Adam would leave all classes' weights equally long, and τ-norm nothing to correct.
+        defaults |= {"optimizer": "sgd", "lr": float(f"{20 / energy:.2g}"), "feature_noise": 1.5}
+        defaults |= {"epochs": epochs(600, 10, 60), "translate": 0}
     elif pretrained:
         defaults |= {"optimizer": "adam", "lr": 1e-4, "batch_size": 32, "epochs": 5}
         defaults |= {"schedule": "cosine", "warmup_epochs": 0.5}

@@ -18,6 +18,11 @@ def crop_and_mirror(images: Tensor, rows: Tensor, offsets: Tensor, mirror: Tenso
     return images[rows[:, None, None], ys[:, :, None], xs[:, None, :]]
 
 
+def moved(images: Tensor, by: int) -> Tensor:
+    """(n, channels, height, width), moved down and right with reflected edges."""
+    return torch.nn.functional.pad(images, (by, -by, by, -by), "reflect")
+
+
 def _reflected(size: int, offsets: Tensor) -> Tensor:
     positions = (torch.arange(size, device=offsets.device) + offsets[:, None]) % (2 * size - 2)
     return torch.minimum(positions, 2 * size - 2 - positions)

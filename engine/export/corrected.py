@@ -14,7 +14,7 @@ from engine.config.request import to_config
 from engine.data.decode import Geometry
 from engine.models import factory
 from engine.models.names import allow_import
-from engine.models.network import Extractor
+from engine.models.network import Extractor, Views
 from engine.models.tensors import restore
 from engine.reporting.selection import Selected
 from engine.runs.folder import Run
@@ -183,6 +183,7 @@ def for_run(run: Run, outputs: Outputs, selected: Selected, model: str | None = 
     geometry = Geometry(**data["preprocessing"]["geometry"])
     example = torch.rand(2, geometry.channels, geometry.height, geometry.width)
     inference = selected.method.inference
+    views = Views(config.flip_average, config.shift_average)
     extractors: list[nn.Module] = []
     for member in outputs.members[inference] if inference == "ensemble" else [MODEL]:
         weights = run.weights_path(member)
@@ -192,9 +193,7 @@ def for_run(run: Run, outputs: Outputs, selected: Selected, model: str | None = 
         if weights.exists() or config.model in factory.BUILT_IN:
             restore(weights, backbone.state_dict())
         passes = config.mc_passes if inference == "mc-dropout" else 0
-        extractors.append(
-            Extractor(backbone, example, flip_average=config.flip_average, passes=passes)
-        )
+        extractors.append(Extractor(backbone, example, views, passes))
     return Built(
         Corrected(outputs, selected, extractors, from_features=True).eval(),
         "images",

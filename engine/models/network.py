@@ -1,11 +1,12 @@
 """The shape that every model is brought into."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
+from engine.data.augment import moved
 from engine.data.decode import Geometry
 
 
@@ -69,6 +70,22 @@ class _Mask(nn.Module):
         return x * self.mask
 
 
+@dataclass(frozen=True)
+class Views:
+    """The copies of an image, beside itself, whose features are averaged."""
+
+    mirrored: bool = False
+    moved: bool = False
+
+    def of(self, images: Tensor) -> Iterator[Tensor]:
+        sides = [images, images.flip(3)] if self.mirrored else [images]
+        yield from sides
+        if self.moved:
+            step = max(min(images.shape[2:]) // 32, 1)
+            yield moved(sides[0], step)
+            yield moved(sides[-1], -step)
+
+
 class Extractor(nn.Module):
     """A backbone at inference: features as (passes, samples, width).
 
@@ -78,13 +95,13 @@ class Extractor(nn.Module):
     """
 
     def __init__(
-        self, backbone: nn.Sequential, example: Tensor, *, flip_average: bool, passes: int = 0
+        self, backbone: nn.Sequential, example: Tensor, views: Views = Views(), passes: int = 0
     ) -> None:
         super().__init__()
         layers = list(backbone.eval())
         first = next((n for n, layer in enumerate(layers) if isinstance(layer, nn.Dropout)), 0)
         split = first if passes else len(layers)
-        self.flip_average = flip_average
+        self.views = views
         self.shared = nn.Sequential(*layers[:split])
         tails = [self._thinned(layers[split:], example, seed) for seed in range(passes)]
         self.tails = nn.ModuleList(tails or [nn.Identity()])
@@ -103,8 +120,7 @@ class Extractor(nn.Module):
         return thinned
 
     def forward(self, images: Tensor) -> Tensor:
-        features = self._passes(images)
-        return (features + self._passes(images.flip(3))) / 2 if self.flip_average else features
+        return torch.stack([self._passes(view) for view in self.views.of(images)]).mean(0)
 
     def _passes(self, images: Tensor) -> Tensor:
         shared = self.shared(images)

@@ -14,8 +14,8 @@ from torch import Tensor, nn
 
 POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)
 """With infinity, enough for six outputs a tile. More points would cost digits; these lose one."""
-CHANNELS_PER_PIXEL = 3.3
-"""Below this many channels per pixel of a map's side, the transforms cost more than they save."""
+TRANSFORM_COST = 3
+"""A multiplication in a transform waits for memory, and takes this many times as long."""
 LEAST_BATCH = 16
 
 
@@ -40,15 +40,23 @@ class Convolution(nn.Conv2d):
         if torch.compiler.is_exporting() or torch.is_autocast_enabled("cpu"):
             return False
         count, _, height, width = x.shape
-        channels = 2 / (1 / self.in_channels + 1 / self.out_channels)
         # Only MKL multiplies many small matrices in one call.
         return (
             x.is_cpu
             and torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
             and self.stride == (1, 1)
             and count >= LEAST_BATCH
-            and height == width <= channels / CHANNELS_PER_PIXEL
+            and height == width
+            and _cheaper(self.in_channels, self.out_channels, height, int(self.padding[0]))
         )
+
+
+@cache
+def _cheaper(channels: int, out: int, side: int, padding: int) -> bool:
+    outputs, points = _transforms(side, padding).back.shape
+    transforms = channels * side * (side + points) + out * outputs * (outputs + points)
+    cost = points * (points * channels * out + TRANSFORM_COST * transforms)
+    return cost < 9 * outputs**2 * channels * out
 
 
 def convolve(x: Tensor, weight: Tensor, padding: int) -> Tensor:

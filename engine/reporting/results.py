@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.analysis import unknowns
 from engine.analysis.accuracy import GROUPS, NEAR_CHANCE, Accuracy, balancing_weights, near_chance
+from engine.analysis.calibrators import CALIBRATORS
 from engine.analysis.evaluation import Evaluator, Method
 from engine.analysis.intervals import mean_interval, paired_gain, wilson
 from engine.analysis.outputs import UNKNOWN
@@ -88,11 +89,11 @@ class Results:
         """The figures of a results table."""
         evaluator, split = self.evaluator, self.split
         predictions = evaluator.predictions(method, split)
-        fitted = evaluator.fit(method)
+        fitted = evaluator.parameters(method)
         accuracy = Accuracy.of(predictions.predicted, self.labels, len(self.outputs.classes))
         diagram = evaluator.reliability(method, split)
         params = {} if fitted.tau is None else {"tau": fitted.tau}
-        if method.calibrator in ("temperature", "vector"):
+        if CALIBRATORS[method.calibrator].has_temperature:
             params["temperature"] = fitted.calibration.temperature
         losses = {"nll": predictions.nll, "brier": predictions.brier}
         gain = paired_gain(
@@ -150,7 +151,7 @@ class Results:
         among = {name: classes[self.labels] for name, classes in outputs.groups.items()}
         curve = evaluator.risk_coverage(method, split)
         points = np.unique(np.searchsorted(curve.coverage, np.linspace(0, 1 - 1e-9, CURVE_POINTS)))
-        trained = method.classifier == "joint" and method.calibrator != "vector"
+        trained = method.classifier == "joint" and CALIBRATORS[method.calibrator].keeps_predictions
         return {
             "classwise_ece": self._classwise_ece(method),
             "ece_by_group": {

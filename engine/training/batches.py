@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -63,6 +64,7 @@ class Batches:
             else np.ones(self.per_epoch)
         )
         seeds = rng.integers(2**62, size=self.per_epoch)
+        lenders = torch.from_numpy(rng.permutation(count)).to(self.device)
         # One upload per epoch, so that a step never waits for the host.
         plan = [
             torch.from_numpy(a).to(self.device)
@@ -82,10 +84,22 @@ class Batches:
                 inputs = torch.nn.functional.interpolate(
                     inputs, scale_factor=SHRUNK, mode="bilinear"
                 )
+            if inputs.ndim == 2 and config.feature_noise:
+                inputs.add_(self._variations[lenders[steps[step]]], alpha=config.feature_noise)
             mix = float(mixes[step])
             if mix < 1:
                 inputs = inputs.roll(1, 0).lerp_(inputs, mix)
             yield Batch(inputs, labels, mix, int(seeds[step]))
+
+    @cached_property
+    def _variations(self) -> Tensor:
+        """Each feature less its class's mean. Lent to others, they show a rare class's head how
+        much its few examples could have varied (after Yin et al., 2019)."""
+        assert self.resident is not None
+        counts = np.bincount(self.labels)
+        by_class = self.resident[torch.from_numpy(np.argsort(self.labels, kind="stable"))]
+        means = torch.stack([part.mean(0) for part in by_class.split(counts.tolist())])
+        return self.resident - means[torch.from_numpy(self.labels)]
 
     def _images(self, order: Ints, steps: list[slice]) -> Iterator[Tensor]:
         """For each step, a tensor that holds its images; from disk, one step ahead."""

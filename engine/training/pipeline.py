@@ -16,7 +16,7 @@ from engine.errors import InputError
 from engine.models import factory
 from engine.models.fastnet import Whitening
 from engine.models.names import is_factory
-from engine.models.network import Extractor, Network
+from engine.models.network import Extractor, Network, Views
 from engine.models.tensors import restore, save_tensors
 from engine.training.batches import Batches
 from engine.training.extract import features_by_batch, resumable
@@ -83,9 +83,7 @@ class Stages:
             features = self._extract(backbone, "passes", job.config.mc_passes)
         else:
             frozen = {s: torch.tensor(outputs.features(s)) for s in outputs.splits}
-            masks = Extractor(
-                backbone[2:], frozen["val"], flip_average=False, passes=job.config.mc_passes
-            )
+            masks = Extractor(backbone[2:], frozen["val"], passes=job.config.mc_passes)
             features = {split: masks(values).numpy() for split, values in frozen.items()}
         arrays: dict[str, Array] = {}
         for name in dict.fromkeys(classifier.head for classifier in CLASSIFIERS.values()):
@@ -124,7 +122,7 @@ class Stages:
         def validation_features() -> Floats:
             if not job.trains_backbone:
                 return np.asarray(self._frozen_features["val"][0])
-            extractor = Extractor(network.backbone, torch.empty(0), flip_average=False)
+            extractor = Extractor(network.backbone, torch.empty(0))
             return np.concatenate(
                 [x[0] for x in features_by_batch(extractor, job.read, rows["val"], job.hardware)]
             )
@@ -159,13 +157,14 @@ class Stages:
             job.hardware.device
         )
         task = "MC dropout passes" if passes else "Extracting features"
+        views = Views(job.config.flip_average, job.config.shift_average)
         features = {}
         before = 0
         total = sum(len(rows) for _, rows in parts.values())
         for split, (read, rows) in parts.items():
-            # Heads gain nothing from averaged training features, which would double their cost.
-            flip_average = job.config.flip_average and split != "train"
-            extractor = Extractor(backbone, example, flip_average=flip_average, passes=passes)
+            # Heads gain nothing from averaged training features, which would multiply their cost.
+            averaged = Views() if split == "train" else views
+            extractor = Extractor(backbone, example, averaged, passes)
             features[split] = resumable(
                 lambda done: features_by_batch(extractor, read, rows[done:], self.scoring),  # noqa: B023
                 len(rows),

@@ -6,11 +6,10 @@ import numpy as np
 import torch
 
 from engine.config.options import Config
-from engine.config.recipes import PHOTO_BACKBONE, SMALL_IMAGE, recipe
+from engine.config.recipes import PHOTO_BACKBONE, SMALL_IMAGE
 from engine.config.request import to_config
 from engine.data import shifts, store
 from engine.data.decode import Geometry
-from engine.data.mirrors import mirror_sensitive
 from engine.data.sources import open_source
 from engine.data.sources.source import Source, digest
 from engine.data.splits import Splits, given_splits, limited, split_for_training, with_validation
@@ -20,6 +19,7 @@ from engine.models import classes, factory
 from engine.models.libraries import UnavailableError
 from engine.models.names import allow_import
 from engine.training import device
+from engine.training.defaults import with_defaults
 from engine.training.job import Job
 from engine.training.record import publish_samples, record, thumbnail_geometry
 from engine.training.reporter import Reporter
@@ -57,23 +57,16 @@ def prepare(reporter: Reporter) -> Job:
     if training:
         splits = split_for_training(source, usable, config)
         counts = splits.train_counts
-        # Grey images are often digits or letters, even where too few are given to show it.
-        if (
-            trains_backbone
-            and native.channels > 1
-            and "flip" not in request
-            and config.model != "plain-cnn"
-        ):
-            request["flip"] = _may_mirror(decoded.read, splits, notes)
-        side = min(geometry.shape[:2])
-        request = recipe(request, pretrained=model.pretrained, side=side, images=int(counts.sum()))
     else:
         splits, counts = _split_for_scoring(source, usable, config, model)
     read = store.streamed(source.fetch, geometry) if streams else decoded.read
     job = Job(to_config(request), hardware, splits, native, model, read, training, trains_backbone)
+    begun = "versions" in writer.manifest
+    if training and not begun:
+        job = replace(job, config=with_defaults(request, job, decoded.read, notes))
 
     fingerprint = digest([source.fingerprint, *splits.rows.values(), splits.labels])
-    if "versions" not in writer.manifest:
+    if not begun:
         publish_samples(reporter, source, splits, decoded.read, thumbnail)
         record(reporter, job, counts, notes + splits.notes, fingerprint)
     elif fingerprint != writer.run.data()["fingerprint"]:
@@ -121,14 +114,6 @@ def _readable(source: Source, rows: Ints, decoded: store.Store, notes: list[str]
     if len(decoded.unreadable) == len(rows):
         raise InputError("none of the images can be read")
     return np.setdiff1d(rows, list(decoded.unreadable))
-
-
-def _may_mirror(read: store.Reader, splits: Splits, notes: list[str]) -> bool:
-    sensitive = mirror_sensitive(read, splits.rows["train"], splits.labels_of("train"))
-    if len(sensitive):
-        names = listing((splits.classes[index] for index in sensitive), 5)
-        notes.append(f"Training images are not mirrored, since the side matters to {names}")
-    return not len(sensitive)
 
 
 def _split_for_scoring(

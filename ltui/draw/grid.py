@@ -65,8 +65,11 @@ class Grid:
             self.roles[y + row][x : x + width] = other.roles[row][:width]
 
     def message(self, text: str, role: str = "muted") -> "Grid":
-        """A wrapped paragraph in the middle."""
-        lines = wrap(printable(text), max(min(self.width - 2, 70), 1))
+        """Wrapped paragraphs in the middle."""
+        width = max(min(self.width - 2, 70), 1)
+        lines = [line for part in text.split("\n") for line in ["", *wrap(printable(part), width)]][
+            1:
+        ]
         top = max((self.height - len(lines)) // 2, 0)
         for offset, line in enumerate(lines):
             self.put(max((self.width - cell_len(line)) // 2, 0), top + offset, line, role)

@@ -22,6 +22,7 @@ from engine.runs.folder import ACTIVE, Choice, Run
 from engine.types import Json
 from ltui.screen.figures import Confidence, Curve, Figures, View
 from ltui.screen.lanes import Delivery, Lane
+from ltui.status import activity
 
 
 class Session:
@@ -76,13 +77,10 @@ class Session:
             return f"This run is {self.state['status']}: {problem}"
         if self.view or not self.loaded:
             return "…"
+        if self.live:
+            return "\n".join([activity(self.history, bar=True) or "Starting…", *self.history.notes])
         return (
-            "Waiting for the first epoch…"
-            if self.live
-            else (
-                f"This run was {self.state['status']} before its first epoch ended. `ltui resume`"
-                " goes on with it."
-            )
+            f"This run was {self.state['status']} before any result. `ltui resume` goes on with it."
         )
 
     def poll(self) -> None:

@@ -138,7 +138,7 @@ def test_ncm_is_scikit_learns_nearest_centroid_of_directions(problem):
 
 def test_crt_reaches_scikit_learns_balanced_logistic_regression(problem):
     problem, test = problem
-    balanced = problem.features[next(problem.balanced_batches(1, ""))]
+    balanced = problem.features[next(problem.balanced_batches(1))]
     spread = ((balanced - balanced.mean(axis=0)) ** 2).sum(axis=1).mean()
     inverse_strength = 10 / (0.03 * spread * len(problem.labels))
     peer = LogisticRegression(

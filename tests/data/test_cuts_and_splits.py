@@ -10,6 +10,7 @@ from engine.data.mirrors import mirror_sensitive
 from engine.data.sources.arrays import from_arrays
 from engine.data.splits import limited, split_for_training
 from engine.errors import InputError
+from engine.training.batches import Batches
 from engine.training.losses import make_loss
 
 NAMES = [str(n) for n in range(100)]
@@ -152,6 +153,18 @@ def test_two_rare_classes_that_mirror_each_other_rule_out_mirroring(arrows):
     images[either_way] = images[either_way, :, ::-1]
     found = mirror_sensitive(images.__getitem__, np.arange(len(labels)), labels)
     assert found.tolist() == [3, 4] * arrows
+
+
+def test_feature_noise_lends_each_image_anothers_departure_from_its_class():
+    features, labels = np.array([[1.0], [3], [50], [50]], "f4"), np.array([0, 0, 1, 1])
+    batches = Batches(features, np.arange(4), labels, Config(feature_noise=10), torch.device("cpu"))
+    seen = {
+        float(value)
+        for epoch in range(20)
+        for batch in batches.epoch(0, epoch, np.array([0.5, 0.5]))
+        for value in batch.inputs[batch.labels == 1]
+    }
+    assert seen == {40, 50, 60}
 
 
 def test_shifts():

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from engine.analysis.calibrators import CALIBRATORS
 from engine.analysis.evaluation import Method
 from engine.analysis.tau import RANGES
 from engine.reporting.sheets import percent
@@ -87,7 +88,7 @@ class MethodSlider(Slider):
         if (
             confidence
             and self.view.has_tau
-            and self.view.method.calibrator in ("temperature", "vector")
+            and CALIBRATORS[self.view.method.calibrator].has_temperature
         ):
             settled = confidence.view == session.view and not confidence.provisional
             parts.append(
@@ -149,6 +150,6 @@ class MethodSlider(Slider):
 
     def _temperature(self) -> float | None:
         method, confidence = self.view.method, self.session.confidence
-        if method.temperature or method.calibrator in ("none", "isotonic"):
+        if method.temperature or not CALIBRATORS[method.calibrator].has_temperature:
             return method.temperature or 1.0
         return confidence.temperature if confidence and confidence.view == self.view else None
