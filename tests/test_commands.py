@@ -78,6 +78,13 @@ def test_a_diverged_run_fails_and_says_why():
     assert re.search("a +failed", ltui("ls").stdout)
 
 
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_accuracy_near_chance_is_flagged_as_a_likely_mismatch(shuffled):
+    arrays = long_tailed()
+    arrays["test_labels"] = (arrays["test_labels"] + shuffled) % 10
+    assert ("likely mismatch" in ltui("report", saved_run(arrays).path).stdout) == shuffled
+
+
 def test_the_json_report_has_the_fixed_shape(trained):
     results = report(trained.path, "--bins", 10)
     assert {"run": "digits", "split": "test", "classes": list("012345")}.items() <= results.items()

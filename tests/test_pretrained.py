@@ -208,7 +208,10 @@ def test_a_frozen_backbone_trains_only_its_head(tmp_path):
         2,
     ]
     assert "frozen" in ltui("run", "--data", "data", *flags).stderr
-    assert catalog.find("data").manifest()["config"]["optimizer"] == "sgd"
+    saved, start = load_file(catalog.find("data").weights_path("model0")), torch.load("w.pt")
+    kept = [name for name in start if not name.startswith("fc.")]
+    assert any("running_var" in name for name in kept)
+    assert all(torch.equal(saved[f"1.module.{name}"], start[name]) for name in kept)
     assert row(report("data"), "ncm", inference="mc-dropout")["accuracy"] == 1
     answer = json.loads(
         ltui("predict", "data", "data/b/0.png", "--json", "--classifier", "ncm").stdout

@@ -66,7 +66,7 @@ def convolve(x: Tensor, weight: Tensor, padding: int) -> Tensor:
     filters = transforms.filters @ weight.permute(2, 3, 0, 1).reshape(9, -1)
     maps = _both_axes(transforms.maps, x.permute(0, 2, 3, 1)).flatten(1, 2)
     products = maps.transpose(0, 1) @ filters.view(-1, *weight.shape[:2]).mT
-    products = products.transpose(0, 1).unflatten(1, (points, points))
+    products = products.transpose(0, 1).view(len(x), points, points, -1)
     return _both_axes(transforms.back, products).permute(0, 3, 1, 2)
 
 

@@ -98,7 +98,7 @@ class Batches:
         assert self.resident is not None
         counts = np.bincount(self.labels)
         by_class = self.resident[torch.from_numpy(np.argsort(self.labels, kind="stable"))]
-        means = torch.stack([part.mean(0) for part in by_class.split(counts.tolist())])
+        means = torch.stack([part.mean(0) for part in torch.split(by_class, counts.tolist())])
         return self.resident - means[torch.from_numpy(self.labels)]
 
     def _images(self, order: Ints, steps: list[slice]) -> Iterator[Tensor]:

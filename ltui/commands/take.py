@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,7 +12,7 @@ from engine.analysis.classifiers import CLASSIFIERS
 from engine.analysis.outputs import INFERENCES, Outputs
 from engine.errors import InputError, lookup
 from engine.types import Json
-from ltui.commands.common import AsJson, Force, Mix, RunName, TrustedModel, choice
+from ltui.commands.common import AsJson, Force, Mix, RunName, TrustedModel, choice, with_flags
 
 if TYPE_CHECKING:
     from engine.reporting.selection import Selected
@@ -20,29 +20,28 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-METHOD = "Method (by default your saved choice, or else validation's pick, calibrated)"
-Classifier = Annotated[
-    str | None,
-    choice("The classifier.", CLASSIFIERS, rich_help_panel=METHOD),
-]
-Calibrator = Annotated[str | None, choice("The calibrator.", CALIBRATORS, rich_help_panel=METHOD)]
-Inference = Annotated[
-    str | None, choice("One pass, or a mean of several.", INFERENCES, rich_help_panel=METHOD)
-]
-Tau = Annotated[
-    float | None, typer.Option(help="τ of tau-norm or logit-adjust.", rich_help_panel=METHOD)
-]
-Target = Annotated[
-    float | None,
-    typer.Option(
-        help="Add the confidence threshold that gives this accuracy on validation.",
-        rich_help_panel=METHOD,
-    ),
-]
+PANEL: Json = {
+    "rich_help_panel": "Method (by default your saved choice, or else validation's pick)"
+}
+with_method_flags = with_flags(
+    {
+        "classifier": Annotated[str | None, choice("The classifier.", CLASSIFIERS, **PANEL)],
+        "calibrator": Annotated[str | None, choice("The calibrator.", CALIBRATORS, **PANEL)],
+        "inference": Annotated[str | None, choice("One pass, or several.", INFERENCES, **PANEL)],
+        "tau": Annotated[float | None, typer.Option(help="The classifier's τ.", **PANEL)],
+        "target_accuracy": Annotated[
+            float | None,
+            typer.Option(
+                help="Add the confidence threshold that gives this accuracy on validation.", **PANEL
+            ),
+        ],
+        "mix": Mix,
+    }
+)
 
 
 def _select(
-    name: str, changes: Json, mix: str | None, target: float | None, shown: str | None = None
+    name: str, options: Json, shown: str | None = None
 ) -> tuple["Run", Outputs, "Selected"]:
     from engine.analysis.evaluation import Evaluator, Scoring
     from engine.reporting.saved import describe, usable_choice
@@ -51,6 +50,8 @@ def _select(
     from engine.runs.folder import Choice
     from ltui.commands.printing import say
 
+    changes = dict(options)
+    mix, target = changes.pop("mix"), changes.pop("target_accuracy")
     run = catalog.find(name)
     outputs, status = run.outputs(live=False), run.state()["status"]
     if not outputs.splits:
@@ -73,29 +74,19 @@ def _select(
 
 
 @app.command(epilog="Example: ltui export mine -o corrected.pt2")
+@with_method_flags
 def export(
     run: RunName,
     output: Annotated[
         Path, typer.Option("--output", "-o", help="NAME.pt2, NAME.safetensors or a folder.")
     ],
-    classifier: Classifier = None,
-    calibrator: Calibrator = None,
-    inference: Inference = None,
-    tau: Tau = None,
-    target_accuracy: Target = None,
-    mix: Mix = None,
     model: TrustedModel = None,
     force: Force = False,
     shown: Annotated[str | None, typer.Option(hidden=True, help="The screen's choice.")] = None,
+    **options: Any,
 ) -> None:
     """Write the corrected model, with τ and T folded in, for plain PyTorch."""
-    changes = {
-        "classifier": classifier,
-        "calibrator": calibrator,
-        "inference": inference,
-        "tau": tau,
-    }
-    found, outputs, selected = _select(run, changes, mix, target_accuracy, shown)
+    found, outputs, selected = _select(run, options, shown)
     from engine.export import corrected, files
 
     built = corrected.for_run(found, outputs, selected, model)
@@ -106,6 +97,7 @@ def export(
 
 
 @app.command(epilog="Example: ltui predict mine new-photos/ --format csv")
+@with_method_flags
 def predict(
     run: RunName,
     images: Annotated[
@@ -115,13 +107,8 @@ def predict(
         str, typer.Option(metavar="text|csv|json", help="The output's format.")
     ] = "text",
     as_json: AsJson = False,
-    classifier: Classifier = None,
-    calibrator: Calibrator = None,
-    inference: Inference = None,
-    tau: Tau = None,
-    target_accuracy: Target = None,
-    mix: Mix = None,
     model: TrustedModel = None,
+    **options: Any,
 ) -> None:
     """Give each image's class and calibrated confidence."""
     from engine.data.sources.folders import image_files
@@ -131,13 +118,7 @@ def predict(
 
     lookup("format", format, dict.fromkeys(("text", "csv", "json")))
     files = image_files(images)
-    changes = {
-        "classifier": classifier,
-        "calibrator": calibrator,
-        "inference": inference,
-        "tau": tau,
-    }
-    found, outputs, selected = _select(run, changes, mix, target_accuracy)
+    found, outputs, selected = _select(run, options)
     if found.data()["input"] != "images":
         raise InputError(
             f"run '{found.name}' was imported, so it has no model to run on images; `ltui export`"
