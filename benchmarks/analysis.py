@@ -59,7 +59,7 @@ def importing(settings):
         f"{seconds:.1f} s; {megabytes:.0f} MB, {megabytes / size:.1f}× the arrays",
     )
     yield (
-        "Its report of 12 methods; again",
+        "Its report of 15 methods; again",
         "; ".join(f"{command('report', 'a')[0]:.1f} s" for _ in range(2)),
     )
 

@@ -6,7 +6,7 @@ from benchmarks.measure import command, events
 from benchmarks.training import REFERENCE_EPOCHS, devices, reference
 from engine.config.request import presets
 from engine.reporting.saved import main_row, run_report
-from engine.reporting.sheets import confidence_label, confidence_methods
+from engine.reporting.sheets import confidence_label, confidence_methods, label
 from engine.runs import catalog
 
 
@@ -28,8 +28,18 @@ def _by_classifier(names):
     rows = {}
     for row in (row for report in reports for row in report["rows"]):
         if row["calibrator"] == "temperature":
-            rows.setdefault(row["classifier"], []).append(row)
+            rows.setdefault(label(row, calibrator=False), []).append(row)
     return rows | {"validation's pick": list(map(main_row, reports))}
+
+
+def _picks_by_calibrator(names):
+    rows = {}
+    for report in (run_report(catalog.find(name)) for name in names):
+        family = label(main_row(report), calibrator=False)
+        for row in report["rows"]:
+            if label(row, calibrator=False) == family:
+                rows.setdefault(row["calibrator"], []).append(row)
+    return rows
 
 
 def _percent(rows, key):
@@ -49,9 +59,12 @@ def results(preset, settings, seeds=3):
     for name, rows in _by_classifier(names).items():
         figures = (_percent(rows, key) for key in ("balanced_accuracy", "few", "ece"))
         yield f"{name}: balanced; few; ECE with T", "; ".join(figures)
+    for calibrator, fitted in _picks_by_calibrator(names).items():
+        yield f"The pick's ECE, {calibrator}", _percent(fitted, "ece")
+    yield "The ECE of chance alone", _percent(rows, "ece_noise_floor")
     yield (
         "Each seed's pick",
-        ", ".join(f"{r['classifier']} {r['balanced_accuracy']:.2%}" for r in rows),
+        ", ".join(f"{label(r)} {r['balanced_accuracy']:.2%}" for r in rows),
     )
 
 

@@ -13,7 +13,7 @@ from engine.data.decode import Geometry, decode
 from engine.data.sources import open_source
 from engine.runs import catalog
 
-MODEL = "resnet18.a1_in1k"
+MODELS = ("resnet18.a1_in1k", "convnext_tiny.fb_in22k_ft_in1k")
 SHARED_CLASSES = {
     "bee": "n02206856", "chimpanzee": "n02481823", "cockroach": "n02233338",
     "hamster": "n02342885", "lawn_mower": "n03649909", "leopard": "n02128385",
@@ -35,21 +35,33 @@ def write_subset(source, folder, count):
 
 def evaluation(settings):
     folder = settings.folder / "images"
-    count = settings.scaled(5000)
-    write_subset(open_source(settings.source("cifar100")), folder, count)
-    flags = ["--model", f"timm:{MODEL}", "--data", folder, "--name", "a", "--device", "cpu"]
-    _, megabytes = command("eval", *flags)
-    first, *_, last = (e for e in events("a", "progress") if e["task"] == "Extracting features")
+    write_subset(open_source(settings.source("cifar100")), folder, settings.scaled(5000))
+    for model in MODELS:
+        yield from _beside_a_loop(model, folder)
+
+
+def _beside_a_loop(model, folder):
+    name, saved = model.split(".")[0], folder.with_name("logits.npy")
+    flags = ["--model", f"timm:{model}", "--data", folder, "--name", name, "--device", "cpu"]
+    seconds, megabytes = command("eval", *flags)
+    their_seconds, their_megabytes, output = measured(
+        sys.executable, "-m", __name__, model, folder, saved
+    )
+    run = catalog.find(name)
+    labels = run.outputs().labels("test")
+    first, *_, last = (e for e in events(name, "progress") if e["task"] == "Extracting features")
     ours = (last["done"] - first["done"]) / (last["time"] - first["time"])
-    saved = settings.folder / "logits.npy"
-    _, their_megabytes, output = measured(sys.executable, "-m", __name__, folder, saved)
-    theirs, run = count / float(output), catalog.find("a")
+    count = len(labels)
+    theirs = count / float(output)
     yield (
-        f"timm's {MODEL} on the CPU, {run.manifest()['config']['precision']}",
+        f"timm's {model} on the CPU, {run.manifest()['config']['precision']}",
         f"{ours:.0f} images a second, {ours / theirs:.2f}× a plain loop's {theirs:.0f};"
         f" {megabytes:.0f} MB against {their_megabytes:.0f}",
     )
-    labels = run.outputs().labels("test")
+    yield (
+        "The whole command, with thumbnails and the report",
+        f"{seconds:.0f} s, {their_seconds / seconds:.2f}× as fast as the loop's program",
+    )
     both = {"ltui": run.outputs().arrays["model0/test/joint"], "the loop": np.load(saved)}
     for name, logits in both.items():
         right = logits.argmax(axis=1) == labels
@@ -58,12 +70,12 @@ def evaluation(settings):
     yield "The largest difference in a logit", f"{np.abs(np.subtract(*both.values())).max():.0e}"
 
 
-def plain_loop(folder, saved):
+def plain_loop(model, folder, saved):
     import timm
     import torch
     from torchvision.datasets import ImageFolder
 
-    network = timm.create_model(MODEL, pretrained=True).eval()
+    network = timm.create_model(model, pretrained=True).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
     start = time.perf_counter()
     with torch.no_grad():

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import select
+import signal
 import struct
 import subprocess
 import sys
@@ -25,6 +26,12 @@ KEYS = {
 }
 
 
+def _log_in():
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    # Under nohup, the program would inherit its deafness to a dropped connection.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
 class Terminal:
     def __init__(self, *arguments, size=(120, 40), env=None, program=LTUI):
         self.screen = pyte.Screen(*size)
@@ -37,7 +44,7 @@ class Terminal:
             [program, *map(str, arguments)],
             stdin=slave, stdout=slave, stderr=slave, start_new_session=True,
             env={**os.environ, "TERM": "xterm-256color", "COLORTERM": "truecolor", **(env or {})},
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            preexec_fn=_log_in,
         )  # fmt: skip
         os.close(slave)
 

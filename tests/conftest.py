@@ -1,8 +1,12 @@
 import os
 import shutil
+from contextlib import suppress
 
 import pytest
 
+from engine.errors import InputError
+from engine.runs import control
+from engine.runs.folder import Run
 from tests.helpers import ltui
 
 
@@ -28,7 +32,11 @@ def runs(tmp_path, monkeypatch):
     """Each test starts in an empty directory, with no runs."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LTUI_RUNS", str(tmp_path / "runs"))
-    return tmp_path / "runs"
+    yield tmp_path / "runs"
+    # Workers are detached, so that of a failed test would go on beside the others.
+    for manifest in tmp_path.glob("runs/*/manifest.json"):
+        with suppress(InputError):
+            control.request_stop(Run(manifest.parent))
 
 
 @pytest.fixture(scope="session")
@@ -43,6 +51,4 @@ def _trained(tmp_path_factory, _own_user_folders):
 @pytest.fixture
 def trained(_trained, runs):
     """A private copy of a finished run with an ensemble, MC passes and unknown classes."""
-    from engine.runs.folder import Run
-
     return Run(shutil.copytree(_trained, runs / "digits"))

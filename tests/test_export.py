@@ -26,6 +26,7 @@ METHODS = [
     Method("softmax", "crt", "vector"),
     Method("softmax", "tau-norm", "isotonic"),
     Method("ensemble", "tau-norm", "vector"),
+    Method("ensemble", "logit-adjust", "platt"),
     Method("mc-dropout", "ncm", "temperature"),
 ]
 

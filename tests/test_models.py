@@ -111,7 +111,9 @@ def test_muon_steps_along_three_rounds_of_newton_schulz():
 
 def test_a_training_step_never_reads_a_value_back_from_the_device():
     """On the meta device tensors have no values, so whatever would make a GPU wait fails."""
-    config = Config(batch_size=4, flip=True, translate=2, mixup=1, loss="class-balanced")
+    config = Config(
+        batch_size=2, flip=True, translate=2, mixup=1, cutmix=0.5, loss="class-balanced"
+    )
     device, shares = torch.device("meta"), np.full(10, 0.1)
     network = build("fastnet").to(device)
     images, rows = np.zeros((10, 32, 32, 3), np.uint8), np.arange(10)
@@ -124,6 +126,19 @@ def test_a_training_step_never_reads_a_value_back_from_the_device():
         optimizer.step(1.0)
     with pytest.raises(RuntimeError, match="meta"):
         batch.labels[0].item()
+
+
+@pytest.mark.parametrize("options", [{"mixup": 1}, {"cutmix": 1}])
+def test_a_mixed_image_holds_each_label_in_the_share_that_the_loss_gives_it(options):
+    labels = np.arange(40) % 4
+    images = np.broadcast_to(80 * labels[:, None, None, None], (40, 12, 17, 3)).astype(np.uint8)
+    config, cpu = Config(batch_size=8, **options), torch.device("cpu")
+    batches = Batches(images.__getitem__, np.arange(40), labels, config, cpu)
+    mixed = list(batches.epoch(0, 0, np.full(4, 0.25)))
+    assert min(batch.mix for batch in mixed) < 0.9
+    for batch in mixed:
+        expected = batch.mix * batch.labels + (1 - batch.mix) * batch.labels.roll(1)
+        assert torch.allclose(batch.inputs.mean((1, 2, 3)) * 255 / 80, expected, atol=1e-4)
 
 
 def test_warm_up_then_cosine():

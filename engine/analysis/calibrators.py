@@ -62,8 +62,7 @@ def _vector(start: Calibration, evidence: Evidence, labels: Ints, weights: Float
     scores, classes = evidence, evidence.classes
     if start.note:
         return start
-    # Scaled to the effective sample size, so that balancing weights do not outvote the prior.
-    weights = weights * weights.sum() / (weights**2).sum()
+    weights = _as_counts(weights)
     # Scales act around the usual top score, which makes them nearly independent of the biases.
     pivot = float(scores.block(slice(0, None, max(1, len(scores) // 512))).max(axis=1).mean())
     precision = np.array([[SCALE_PRIOR], [BIAS_PRIOR]]) ** -2.0
@@ -108,9 +107,49 @@ def _isotonic(start: Calibration, evidence: Evidence, labels: Ints, weights: Flo
     accuracy = np.bincount(index, weights * (raw.predicted == labels)) / mass
     fit = isotonic_regression(accuracy, weights=mass)
     ends = np.unique(np.r_[fit.blocks[:-1], fit.blocks[1:] - 1])
-    # The top class keeps more than an even share, so that it stays the top class.
-    floor = 1 / evidence.classes + 1e-6 if isinstance(evidence, Scores) else 0
-    return Calibration(curve=(levels[ends], np.clip(fit.x[ends], floor, 1)))
+    return Calibration(curve=(levels[ends], _still_top(fit.x[ends], evidence)))
+
+
+PLATT_PRIOR = 0.5
+"""Standard deviation of the log slope, and of the offset, around no change."""
+LOG_ODDS = np.linspace(-12, 16, 561)
+"""Where Platt's curve has its knots."""
+
+
+def _platt(start: Calibration, evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
+    """A line from the confidence's log odds to the true ones (Platt, 1999), after T.
+
+    T serves the probabilities of all classes, and with many of them it leaves the top one off.
+    """
+    from scipy.optimize import minimize
+    from scipy.special import expit, log_expit, logit
+
+    if start.note:
+        return start
+    cooled = start.predict(evidence)
+    odds = logit(cooled.confidence.astype(np.float64)).clip(LOG_ODDS[0], LOG_ODDS[-1])
+    sign, weights = np.where(cooled.predicted == labels, 1, -1), _as_counts(weights)
+
+    def line(theta: Floats, x: Floats) -> Floats:
+        return np.asarray(np.exp(theta[0]) * x + theta[1])
+
+    def objective(theta: Floats) -> float:
+        loss = -(weights * log_expit(sign * line(theta, odds))).sum()
+        return float(loss + (theta**2).sum() / (2 * PLATT_PRIOR**2))
+
+    theta = minimize(objective, np.zeros(2), method="L-BFGS-B").x
+    stated, true = (np.r_[expit(x), 1] for x in (LOG_ODDS, line(theta, LOG_ODDS)))
+    return replace(start, curve=(stated, _still_top(true, evidence)))
+
+
+def _as_counts(weights: Floats) -> Floats:
+    """Scaled to the effective sample size, so that balancing weights do not outvote a prior."""
+    return np.asarray(weights * weights.sum() / (weights**2).sum())
+
+
+def _still_top(confidence: Floats, evidence: Evidence) -> Floats:
+    """The top class keeps more than an even share, so that it stays the top class."""
+    return confidence.clip(1 / evidence.classes + 1e-6 if isinstance(evidence, Scores) else 0, 1)
 
 
 @dataclass(frozen=True)
@@ -142,4 +181,10 @@ CALIBRATORS = {
         refines="temperature",
     ),
     "isotonic": Calibrator("A rising curve from the stated confidence to the true one.", _isotonic),
+    "platt": Calibrator(
+        "A smooth curve for the top class's confidence, on top of T. It needs few samples.",
+        _platt,
+        needs_scores=True,
+        refines="temperature",
+    ),
 }

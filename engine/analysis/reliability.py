@@ -33,6 +33,8 @@ class Reliability:
     confidence: Floats
     noise_floor: float
     """The ECE expected of a perfectly calibrated model with these confidences."""
+    gap_noise: float
+    """The standard deviation of that model's gap."""
     ece_interval: Interval
 
     @property
@@ -51,9 +53,11 @@ class Reliability:
     @property
     def verdict(self) -> str:
         if self.ece <= max(2 * self.noise_floor, 0.005):
-            return (
-                "calibrated within noise" if self.noise_floor < 0.05 else "too few samples to tell"
-            )
+            if self.noise_floor < 0.05:
+                return "calibrated within noise"
+            # Too few for fifteen bins may still be plenty for their sum.
+            if abs(self.gap) < 2 * self.gap_noise:
+                return "too few samples to tell"
         if abs(self.gap) < self.ece / 2:
             return "over- and under-confident"
         return "over-confident" if self.gap > 0 else "under-confident"
@@ -88,8 +92,11 @@ def reliability(
     # Calibrated, a bin's gap is about normal, and E|N(0, σ²)| = σ·√(2/π).
     variance = total(weights * confidence * (1 - confidence))
     noise_floor = float(np.sqrt(np.maximum(variance, 0)).sum() * math.sqrt(2 / math.pi))
+    gap_noise = math.sqrt(max(variance.sum(), 0))
     # With each bin's sign held fixed, ECE is a plain mean over samples.
     terms = np.sign(mean_confidence - accuracy)[index] * (confidence - right)
     count = np.bincount(index, minlength=bins)
     interval = mean_interval(terms, weights)
-    return Reliability(edges, index, count, mass, accuracy, mean_confidence, noise_floor, interval)
+    return Reliability(
+        edges, index, count, mass, accuracy, mean_confidence, noise_floor, gap_noise, interval
+    )

@@ -87,6 +87,7 @@ class Config:
     )
     label_smoothing: float = option(0.0, TRAINING, "Share of each label spread evenly.", ge=0, lt=1)
     mixup: float = option(0.0, TRAINING, "Mixup's α; 0 is off.", ge=0)
+    cutmix: float = option(0.0, TRAINING, "Share of the steps that use CutMix instead.", ge=0, le=1)
     feature_noise: float = option(
         0.0, TRAINING, "On a frozen backbone: how much of other images' variation to add.", ge=0
     )

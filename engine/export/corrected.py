@@ -135,7 +135,7 @@ class Corrected(nn.Module):
         )
         if self.knots is None:
             return logits.softmax(1)
-        # Isotonic regression gives only the top class's probability; the others share the rest.
+        # A curve gives only the top class's probability; the others share the rest.
         confidence, top = logits.double().softmax(1).max(1, keepdim=True)
         x, y = self.knots[0], self.knots[1]
         right = torch.searchsorted(x, confidence)

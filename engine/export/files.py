@@ -82,7 +82,7 @@ def _not_one_layer(outputs: Outputs, selected: Selected) -> str | None:
     if method.inference != "softmax":
         return f"{method.inference} averages several models"
     if selected.fitted.calibration.curve is not None:
-        return "isotonic regression is a curve"
+        return f"{method.calibrator} calibration is a curve"
     if head is not None and head.centre is not None:
         return f"{method.classifier} normalises the features first"
     if head is None and len(outputs.classes) > LARGEST_DIAGONAL:

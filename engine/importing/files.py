@@ -84,8 +84,8 @@ def summary(imported: Imported) -> list[str]:
     for name, classifier in CLASSIFIERS.items():
         if name not in ready + waiting:
             lacking.setdefault(classifier.needs, []).append(name)
-    more = [f"With {needs}: {', '.join(names)}" for needs, names in lacking.items()]
-    return [*lines, ". ".join([f"Classifiers: {', '.join(ready + waiting)}", *more])]
+    more = [f"  {', '.join(names)} would need {needs}" for needs, names in lacking.items()]
+    return [*lines, f"Classifiers: {', '.join(ready + waiting)}", *more]
 
 
 def save(imported: Imported, name: str, origin: str) -> tuple[Run, control.Worker | None]:

@@ -17,6 +17,12 @@ POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)
 TRANSFORM_COST = 3
 """A multiplication in a transform waits for memory, and takes this many times as long."""
 LEAST_BATCH = 16
+SUITS_CPU = (
+    # Only MKL multiplies many small matrices in one call.
+    torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
+    # With AVX-512, a direct convolution is the faster one (measured on Zen 5).
+    and torch.backends.cpu.get_cpu_capability() == "AVX2"
+)
 
 
 class Convolution(nn.Conv2d):
@@ -40,10 +46,9 @@ class Convolution(nn.Conv2d):
         if torch.compiler.is_exporting() or torch.is_autocast_enabled("cpu"):
             return False
         count, _, height, width = x.shape
-        # Only MKL multiplies many small matrices in one call.
         return (
-            x.is_cpu
-            and torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
+            SUITS_CPU
+            and x.is_cpu
             and self.stride == (1, 1)
             and count >= LEAST_BATCH
             and height == width

@@ -73,6 +73,10 @@ def _results(records: list[Json]) -> Sheet:
         verdict = "within noise" if change["within_noise"] else p
         return f"{100 * change['difference']:+.1f}, {verdict}"
 
+    def groups(record: Json) -> str:
+        values = [record["corrected"][name] for name in GROUPS]
+        return " / ".join(map(percent, values)) if set(values) != {None} else ""
+
     def published(name: str) -> tuple[str, Callable[[Json], str]]:
         def cell(record: Json) -> str:
             figures = (record["published"] or {}).get(name)
@@ -85,6 +89,7 @@ def _results(records: list[Json]) -> Sheet:
         ("as trained: accuracy", lambda r: percent(r["as_trained"]["accuracy"])),
         ("  balanced", lambda r: percent(r["as_trained"]["balanced_accuracy"])),
         ("  ECE", lambda r: percent(r["as_trained"]["ece"], 2)),
+        ("  ECE by chance alone", lambda r: percent(r["as_trained"]["ece_noise_floor"], 2)),
         ("  confidence", lambda r: r["as_trained"]["verdict"]),
         *map(published, dict.fromkeys(name for r in records for name in r["published"] or ())),
         ("corrected by", lambda r: label(r["corrected"])),
@@ -93,7 +98,7 @@ def _results(records: list[Json]) -> Sheet:
         ("  against the first run", gain),
         (
             f"  {' / '.join(GROUPS)}",
-            lambda r: " / ".join(percent(r["corrected"][g]) for g in GROUPS),
+            groups,
         ),
         ("  ECE", lambda r: percent(r["corrected"]["ece"], 2)),
         ("  NLL", lambda r: number(r["corrected"]["nll"])),

@@ -1,7 +1,7 @@
 """A report as tables of text, which the terminal, Markdown and HTML all show."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engine.analysis.accuracy import GROUPS
 from engine.reporting.saved import main_row
@@ -241,8 +241,20 @@ def summary(report: Json) -> list[Sheet]:
     sheets = [classifiers(report), calibration(report)]
     if report["rows"][0]["shifts"] or len(confidence_methods(report)) > 2:
         sheets += [uncertainty(report), unknown_classes(report)]
-    return [sheet for sheet in sheets if sheet.rows]
+    return [_trimmed(sheet, report) for sheet in sheets if sheet.rows]
 
 
 def everything(report: Json) -> list[Sheet]:
-    return [*summary(report), calibration_by_group(report), all_methods(report), per_class(report)]
+    more = calibration_by_group(report), all_methods(report), per_class(report)
+    return [*summary(report), *(_trimmed(sheet, report) for sheet in more)]
+
+
+def _trimmed(sheet: Sheet, report: Json) -> Sheet:
+    """Without blank columns, or those of the groups where there are no training counts."""
+    kept = [
+        n
+        for n, name in enumerate(sheet.header)
+        if any(row[n] for row in sheet.rows) and (report["groups"] or name not in GROUPS)
+    ]
+    header, *rows = ([row[n] for n in kept] for row in (sheet.header, *sheet.rows))
+    return replace(sheet, header=header, rows=rows, names=sum(n < sheet.names for n in kept))

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from engine.config.options import Config
-from engine.data.augment import crop_and_mirror, to_float
+from engine.data.augment import crop_and_mirror, cut_and_mix, to_float
 from engine.data.samplers import epoch_order
 from engine.data.store import Reader
 from engine.types import Floats, Ints
@@ -28,7 +28,7 @@ class Batch:
     inputs: Tensor
     labels: Tensor
     mix: float
-    """Mixup's share of each image; the rest is from the one before it in the batch."""
+    """Each image's own share after mixup or CutMix; the rest is from the one before it."""
     seed: int
 
 
@@ -65,6 +65,8 @@ class Batches:
         )
         seeds = rng.integers(2**62, size=self.per_epoch)
         lenders = torch.from_numpy(rng.permutation(count)).to(self.device)
+        cuts = rng.random(self.per_epoch) < config.cutmix
+        boxes = rng.random((self.per_epoch, 3))
         # One upload per epoch, so that a step never waits for the host.
         plan = [
             torch.from_numpy(a).to(self.device)
@@ -87,7 +89,9 @@ class Batches:
             if inputs.ndim == 2 and config.feature_noise:
                 inputs.add_(self._variations[lenders[steps[step]]], alpha=config.feature_noise)
             mix = float(mixes[step])
-            if mix < 1:
+            if inputs.ndim == 4 and cuts[step]:
+                mix = cut_and_mix(inputs, *boxes[step])
+            elif mix < 1:
                 inputs = inputs.roll(1, 0).lerp_(inputs, mix)
             yield Batch(inputs, labels, mix, int(seeds[step]))
 

@@ -57,7 +57,8 @@ def explore(first: "Run | Standings | None", *, ascii_only: bool) -> None:
         with suppress(InputError):
             if choice := opened.choice():
                 method = choice.exported if opened.outputs().scored else choice.method
-                say(f"Saved with {opened.name}, for report and export: {describe(method)}")
+                bar = f", threshold {choice.threshold:.4f}" if choice.threshold else ""
+                say(f"Saved with {opened.name}, for report and export: {describe(method)}{bar}")
         if catalog.entry(opened).state["status"] in ACTIVE:
             name = quoted(opened)
             say(f"{opened.name} goes on in the background.")

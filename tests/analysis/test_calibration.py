@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import torch
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax, logit, softmax
 from sklearn import metrics
 from sklearn.isotonic import IsotonicRegression
+from sklearn.linear_model import LogisticRegression
 from torchmetrics.functional.classification import multiclass_calibration_error
 
 from engine.analysis.evaluation import Method, Scoring
@@ -131,6 +132,15 @@ def test_metrics_agree_with_other_libraries(classes, samples):
     assert joint["classwise_ece"] == pytest.approx(np.mean(gaps), rel=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("lag", "verdict"), [(0, "too few samples to tell"), (0.17, "over-confident")]
+)
+def test_a_hundred_samples_show_a_large_gap_and_nothing_else(lag, verdict):
+    confidence = np.linspace(0.2, 0.95, 100)
+    right = np.diff(np.floor(np.cumsum(confidence - lag)), prepend=0) > 0
+    assert reliability(confidence, right).verdict == verdict
+
+
 def test_equal_mass_bins():
     confidence = np.array([0.1, 0.2, 0.3, 0.8, 0.9, 1.0])
     right = np.array([0, 0, 1, 1, 0, 1], bool)
@@ -177,6 +187,26 @@ def test_isotonic_agrees_with_scikit_learn():
     assert found == pytest.approx(expected)
 
 
+def test_platt_agrees_with_a_logistic_regression_and_mends_what_a_temperature_cannot():
+    rng, arrays = np.random.default_rng(0), {}
+    for split in ("val", "test"):
+        z = rng.normal(0, 3, (20_000, 20))
+        # Where the top class is wrong, the second is nearly always right.
+        ranked = np.argsort(-z)
+        right = rng.random(len(z)) < 0.7 * softmax(z, axis=1).max(axis=1)
+        arrays |= {f"{split}_logits": z, f"{split}_labels": np.where(right, *ranked[:, :2].T)}
+    evaluator = evaluator_of(arrays)
+    cooled, platt = Method(calibrator="temperature"), Method(calibrator="platt")
+    val, test = (
+        logit(evaluator.predictions(cooled, s).confidence)[:, None] for s in ("val", "test")
+    )
+    peer = LogisticRegression(C=np.inf).fit(val, evaluator.right(cooled, "val"))
+    found = evaluator.predictions(platt, "test")
+    assert found.confidence == pytest.approx(peer.predict_proba(test)[:, 1], abs=0.005)
+    assert (found.predicted == z.argmax(axis=1)).all()
+    assert evaluator.reliability(platt, "test").ece < evaluator.reliability(cooled, "test").ece / 3
+
+
 def test_vector_scaling_removes_a_class_bias_and_spares_thin_classes():
     rng = np.random.default_rng(0)
     arrays = {}
@@ -204,7 +234,7 @@ def test_a_single_split_is_cross_fitted():
     results = analyse(logits=arrays["test_logits"], labels=arrays["test_labels"]).report()
     assert results["n"] == 600
     assert row(results, calibrator="isotonic")["ece"] > 0.01
-    assert [r["cross_fitted"] for r in results["rows"]] == [False, True, True, True]
+    assert [r["cross_fitted"] for r in results["rows"]] == [False, True, True, True, True]
 
 
 def test_test_labels_change_no_fitted_parameter():

@@ -9,7 +9,7 @@ from engine.reporting.saved import run_report
 from engine.runs import catalog
 from engine.sweeps import local, plan
 from engine.sweeps.table import Standings
-from tests.helpers import ltui
+from tests.helpers import ltui, row
 from tests.screen.driving import opened, text
 
 SWEEP = """
@@ -26,7 +26,7 @@ async def test_a_sweep_goes_past_failures_and_skips_what_is_finished():
     Path("s.toml").write_text(SWEEP)
     results = json.loads(ltui("sweep", "s.toml", "--json", status=1).stdout)
     runs = [catalog.find(f"s,imbalance=10,seed={seed}") for seed in (0, 1)]
-    values = [run_report(run)["rows"][5]["ece"] for run in runs]
+    values = [row(run_report(run), "crt", "temperature")["ece"] for run in runs]
     assert results["rows"][0]["ece"] == pytest.approx({"mean": mean(values), "std": stdev(values)})
     assert stdev(values) > 0
     assert (results["rows"][1]["n"], len(results["problems"])) == (0, 2)

@@ -19,6 +19,7 @@ BUSY = {
     "dropout": 0.1,
     "mc_passes": 2,
     "mixup": 0.2,
+    "cutmix": 0.3,
     "sampler": "progressive",
     "translate": 1,
     "patience": 20,
