@@ -3,6 +3,7 @@
 import math
 import zipfile
 import zlib
+from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -77,7 +78,9 @@ def load_tensors(path: Path) -> Mapping[str, Any]:
     try:
         if path.suffix.lower() == ".safetensors":
             return load_file(path)
-        content = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+        # Training scripts, timm's among them, save their flags in this plain holder.
+        with torch.serialization.safe_globals([Namespace]):
+            content = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except Exception:  # torch raises many kinds for a file that is not its own

@@ -40,3 +40,8 @@ def write_output(path: Path, content: bytes, *, overwrite: bool = False) -> None
 def check_free(path: Path, *, overwrite: bool) -> None:
     if path.exists() and not (overwrite and path.is_file()):
         raise InputError(f"{path} exists; choose another name, or replace a file with --force")
+
+
+def typed_path(text: str) -> Path:
+    """With `~` expanded. `Path.expanduser` would raise for a slip such as `~Desktop`."""
+    return Path(os.path.expanduser(text))

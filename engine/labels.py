@@ -60,9 +60,9 @@ def is_index(label: str) -> bool:
     return label.isascii() and label.isdigit()
 
 
-def encode_labels(names: Sequence[str], more: Iterable[str] = ()) -> tuple[list[str], Ints]:
+def encode_labels(names: Sequence[str]) -> tuple[list[str], Ints]:
     """The classes in natural order, and each name's number."""
-    classes = natural_order({*names, *more})
+    classes = natural_order(set(names))
     check_size("the data", len(classes), "classes", MAX_CLASSES)
     number = {name: index for index, name in enumerate(classes)}
     return classes, np.array([number[name] for name in names], np.int64)

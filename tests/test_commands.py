@@ -149,6 +149,25 @@ def test_compare_tests_the_gain_only_on_the_same_samples():
     assert (gains[0], gains[1]["within_noise"], gains[2]) == (None, False, None)
 
 
+def test_the_list_shows_the_same_pick_as_the_report():
+    saved_run(long_tailed())
+    (listed,) = json.loads(ltui("ls", "--json").stdout)
+    pick = next(row for row in report("imported")["rows"] if row["picked"])
+    assert pick["classifier"] != "joint"
+    assert all(listed["headline"][key] == pick[key] for key in ("classifier", "ece"))
+
+
+def test_stop_goes_past_a_run_that_has_ended():
+    saved_run(long_tailed())
+    ltui("run", "--name", "live", "--epochs", 9999, "--detach")
+    assert "live: stopped" in ltui("stop", "imported", "live").stderr
+    assert "not running" in ltui("stop", "imported", status=2).stderr
+
+
+def test_a_mistyped_tilde_is_a_path_that_is_not_there():
+    assert "no data at '~photos'" in ltui("run", "--data", "~photos", status=2).stderr
+
+
 def test_runs_are_found_from_another_directory_and_after_copying(tmp_path, monkeypatch):
     monkeypatch.delenv("LTUI_RUNS")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
@@ -157,6 +176,12 @@ def test_runs_are_found_from_another_directory_and_after_copying(tmp_path, monke
     monkeypatch.chdir("elsewhere")
     assert report("far")["n"] == 600
     shutil.copytree(run.path, "copy")
+    Path("link").symlink_to(run.path)
+    ltui("rm", "link")
+    Path("saved_runs").mkdir()
+    assert str(run.path) in ltui("rm", "far", status=2).stderr, "this is another project now"
+    Path("saved_runs").rmdir()
+    assert run.path.exists()
     ltui("rm", "far")
     assert not run.path.exists()
     assert report("copy")["n"] == 600

@@ -157,3 +157,15 @@ def test_from_a_folder_of_images_to_predictions(tmp_path):
     records = list(csv.DictReader(io.StringIO(table)))
     assert [record["class"] for record in records] == ["猫"] * 12 + ["", "'=1+1"]
     assert list(records[0]) == ["path", "class", "confidence", "accepted"]
+
+
+@pytest.mark.parametrize("calibrator", ["isotonic", "platt"])
+def test_a_curve_keeps_the_order_of_all_classes(calibrator):
+    arrays = long_tailed()
+    z = arrays["test_logits"] / 3
+    found = analyse(arrays).predict(z, classifier="joint", calibrator=calibrator)
+    ranked = np.take_along_axis(found, np.argsort(z), axis=1)
+    assert found.sum(axis=1) == pytest.approx(1, abs=1e-6)
+    assert (np.diff(ranked) >= 0).all()
+    assert (np.diff(ranked) > 0).mean() > 0.8
+    assert (found.argmax(axis=1) == z.argmax(axis=1)).all()

@@ -15,7 +15,7 @@ from engine.analysis.evaluation import Evaluator, Method
 from engine.api import analyse
 from engine.errors import InputError
 from engine.importing.arrays import from_arrays
-from engine.importing.files import read_outputs
+from engine.importing.files import read_outputs, summary
 from tests.helpers import evaluator_of, long_tailed, ltui, report, row
 
 
@@ -219,3 +219,16 @@ def test_ambiguous_tables_say_why(text, message):
     Path("a.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         imported("a.csv")
+
+
+def test_names_saved_as_bytes_keep_their_accents():
+    names = np.array(["café".encode(), b"tea"])
+    given = {"logits": np.eye(2), "labels": names, "classes": names, "paths": names}
+    outputs = from_arrays(given).outputs
+    assert outputs.classes == outputs.paths("test", [0, 1]) == ["café", "tea"]
+
+
+def test_lws_is_not_promised_without_the_weight():
+    arrays = long_tailed(features=True)
+    del arrays["weight"]
+    assert "Classifiers: joint, logit-adjust, crt, ncm" in summary(from_arrays(arrays))

@@ -1,6 +1,7 @@
 """Other libraries' models, with small random weights, against those libraries' own pipelines."""
 
 import json
+from argparse import Namespace
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +23,10 @@ from engine.data.sources import open_source
 from engine.errors import InputError
 from engine.models import classes, factory
 from engine.models.network import Extractor
+from engine.models.processors import imitate
 from engine.runs import catalog, control
 from engine.training.pipeline import run_model
+from engine.training.prepare import prepare
 from engine.training.reporter import Reporter, StoppedError
 from tests.helpers import ltui, report, row, write_classes, write_image
 
@@ -31,9 +34,13 @@ PHOTO = Geometry(301, 250)
 OWN_MODEL = """
 from torch import nn
 
+class Flatten(nn.Module):
+    def forward(self, x):
+        return x.view(x.size(0), -1)
+
 def make(num_classes=2):
-    layers = [nn.Conv2d(3, 8, 3), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten()]
-    return nn.Sequential(*layers, nn.Linear(8, num_classes))
+    layers = [nn.Conv2d(3, 8, 3), nn.ReLU(), nn.AdaptiveAvgPool2d(2), Flatten()]
+    return nn.Sequential(*layers, nn.Linear(32, num_classes))
 """
 
 
@@ -50,12 +57,15 @@ def our_logits(photo, names=("a", "b"), **options):
     )
 
 
-@pytest.mark.parametrize("name", ["resnet10t", "test_vit", "convnext_atto"])
+@pytest.mark.parametrize(
+    "name", ["resnet10t", "test_vit", "convnext_atto", "convnextv2_atto.fcmae"]
+)
 def test_timm_logits_match_timm(photo, name):
     model = timm.create_model(name, num_classes=7).eval()
     torch.save(
         {
             "epoch": 3,
+            "args": Namespace(lr=0.1),
             "state_dict": {f"module._orig_mod.{k}": v for k, v in model.state_dict().items()},
         },
         "w.pt",
@@ -96,15 +106,46 @@ def test_transformers_logits_match_transformers(photo):
     assert torch.allclose(our_logits(photo, model="hf:vit"), expected, atol=1e-6)
 
 
-def test_clip_logits_match_open_clip(photo):
+@pytest.mark.parametrize(
+    "family", ["ConvNext", "PoolFormer", "EfficientNet", "Levit", "DeiT", "Bit"]
+)
+def test_a_processor_of_transformers_is_imitated(photo, family):
+    processor = getattr(transformers, f"{family}ImageProcessor")()
+    ours, faithful = imitate(processor)
+    expected = processor(Image.open(photo), return_tensors="np")["pixel_values"][0]
+    assert faithful
+    found = (decode(photo, ours.geometry) / 255 - ours.mean) / ours.std
+    assert np.abs(found - expected.transpose(1, 2, 0)).max() < 1e-3
+
+
+def test_a_processor_that_cannot_be_imitated_is_known():
+    padded, _ = imitate(transformers.MobileViTImageProcessor(do_flip_channel_order=False))
+    assert padded.std == (1, 1, 1)
+    assert not imitate(transformers.BitImageProcessor(do_resize=False))[1]
+    with pytest.raises(InputError, match="reorders colours"):
+        imitate(transformers.MobileViTImageProcessor())
+
+
+def test_googlenet_is_rebuilt_as_its_published_weights_build_it():
+    model = torchvision.models.googlenet(transform_input=True, aux_logits=False, init_weights=False)
+    found = factory.build(Config(model="torchvision:googlenet"), PHOTO, "ab", weights=False)
+    module = found.network.backbone[1].module
+    assert module.transform_input
+    assert module.state_dict().keys() == model.state_dict().keys() - {"fc.weight", "fc.bias"}
+
+
+@pytest.mark.parametrize("quick", [False, True])
+def test_clip_logits_match_open_clip(photo, monkeypatch, quick):
     vision = {"image_size": 32, "layers": 1, "width": 64, "patch_size": 16}
     text = {"context_length": 16, "vocab_size": 49408, "width": 16, "heads": 2, "layers": 1}
     Path("tiny.json").write_text(
         json.dumps({"embed_dim": 8, "vision_cfg": vision, "text_cfg": text})
     )
     open_clip.add_model_config("tiny.json")
-    model, _, transform = open_clip.create_model_and_transforms("tiny")
+    model, _, transform = open_clip.create_model_and_transforms("tiny", force_quick_gelu=quick)
     torch.save(model.eval().state_dict(), "clip.pt")
+    published = {"tag": {"file": "clip.pt", "quick_gelu": quick}}
+    monkeypatch.setitem(open_clip.pretrained._PRETRAINED, "tiny", published)
     prompts = [
         [template(name) for template in open_clip.SIMPLE_IMAGENET_TEMPLATES]
         for name in ("cat", "dog")
@@ -118,7 +159,7 @@ def test_clip_logits_match_open_clip(photo):
     image = model.encode_image(transform(Image.open(photo))[None], normalize=True)
     expected = model.logit_scale.exp() * image @ nn.functional.normalize(texts).T
     assert torch.allclose(
-        our_logits(photo, ("cat", "dog"), model="clip:tiny/clip.pt"), expected, atol=1e-4
+        our_logits(photo, ("cat", "dog"), model="clip:tiny/tag"), expected, atol=1e-4
     )
 
 
@@ -148,6 +189,11 @@ def matched(tmp_path, folders, outputs=1000, **options):
 )
 def test_folders_map_to_the_right_outputs(tmp_path, options, expected, scored):
     assert matched(tmp_path, expected, **options) == (expected, scored)
+
+
+def test_an_empty_folder_keeps_its_place_in_a_checkpoints_order(tmp_path):
+    (tmp_path / "data/b").mkdir(parents=True)
+    assert matched(tmp_path, "ac", 3, checkpoint="w.pt") == ({"a": 0, "c": 2}, 3)
 
 
 def test_imagenet_r_is_selected_before_the_softmax(tmp_path):
@@ -188,6 +234,7 @@ def test_the_users_own_model_is_tuned_in_one_command_and_never_run_unasked(tmp_p
     )
     assert results["train_counts"] == [20, 6, 2]
     assert row(results, "ncm")["accuracy"] == 1
+    assert ltui("predict", "a", "data/val/b/0.png", "--classifier", "ncm").stdout.split()[-2] == "b"
     stranger = {"XDG_STATE_HOME": str(tmp_path / "someone-else")}
     assert "--model mine:make" in ltui("export", "a", "-o", "m.pt2", status=2, env=stranger).stderr
 
@@ -207,7 +254,9 @@ def test_a_frozen_backbone_trains_only_its_head(tmp_path):
         "--epochs",
         2,
     ]
-    assert "frozen" in ltui("run", "--data", "data", *flags).stderr
+    said = ltui("run", "--data", "data", *flags, "--cutmix", 0.5).stderr
+    assert "frozen" in said
+    assert "do nothing for this model and optimiser: cutmix" in said
     saved, start = load_file(catalog.find("data").weights_path("model0")), torch.load("w.pt")
     kept = [name for name in start if not name.startswith("fc.")]
     assert any("running_var" in name for name in kept)
@@ -264,6 +313,11 @@ def test_an_interrupted_eval_goes_on_from_its_pieces(tmp_path, monkeypatch):
         run_model(Reporter(writer))
     rough, calm = (catalog.find(name).outputs().features("test") for name in ("rough", "calm"))
     assert (rough == calm).all()
+    with control.create("mixed", "evaluated", evaluation.request) as writer:
+        prepare(Reporter(writer))
+        torch.save(timm.create_model("test_resnet", num_classes=2).state_dict(), "w.pt")
+        with pytest.raises(InputError, match=r"w\.pt has changed"):
+            run_model(Reporter(writer))
 
 
 def test_a_model_that_cannot_be_downloaded_says_so():

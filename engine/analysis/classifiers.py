@@ -29,7 +29,8 @@ def _tau_norm(outputs: Outputs, member: str, tau: Tau) -> Columns:
 
 def _logit_adjust(outputs: Outputs, member: str, tau: Tau) -> Columns:
     assert outputs.train_counts is not None
-    counts = np.maximum(outputs.train_counts, 1)
+    # A class that training lacks is no rare one, and gets no help.
+    counts = np.where(outputs.train_counts, outputs.train_counts, outputs.train_counts.max() or 1)
     return Columns(shift=-tau * np.log(counts / counts.sum()))
 
 
@@ -153,5 +154,8 @@ def too_thin(outputs: Outputs) -> bool:
     support = np.bincount(outputs.labels(outputs.fit_split), minlength=len(outputs.classes))
     if support.sum() < 20:
         return True
-    tail = outputs.head_to_tail[len(support) // 2 :]
-    return outputs.train_counts is not None and bool((support[tail] == 0).mean() > 0.5)
+    if outputs.train_counts is None:
+        return False
+    trained = np.count_nonzero(outputs.train_counts)
+    tail = outputs.head_to_tail[trained // 2 : trained]
+    return bool(2 * np.count_nonzero(support[tail]) < len(tail))

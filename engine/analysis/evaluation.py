@@ -9,6 +9,7 @@ from engine.analysis import tau as taus
 from engine.analysis.accuracy import Accuracy, balancing_weights
 from engine.analysis.calibrators import CALIBRATORS, Calibration, Evidence
 from engine.analysis.classifiers import CLASSIFIERS, available, too_thin
+from engine.analysis.intervals import paired_gain
 from engine.analysis.outputs import UNKNOWN, Outputs
 from engine.analysis.predictions import Predictions, top_class
 from engine.analysis.reliability import BINNINGS, BINS, Reliability, reliability
@@ -118,9 +119,17 @@ class Evaluator:
 
     @cached_property
     def pick(self) -> Method:
-        """The family with the best balanced accuracy on validation, calibrated."""
+        """The family with the best balanced accuracy on validation, calibrated.
+
+        Where that split is also the one reported, luck would win, so a gain must be beyond noise.
+        """
         split = self.outputs.fit_split
         best = max(self.families, key=lambda family: self.accuracy(family, split).balanced)
+        if self._only_split(split):
+            labels = self.outputs.labels(split)
+            right, baseline = (self.predicted(m, split) == labels for m in (best, Method()))
+            if paired_gain(right, baseline, balancing_weights(labels)).within_noise:
+                best = Method()
         return replace(best, calibrator=self.calibrators[1])
 
     def fit(self, method: Method, fold: Fold = None) -> Fitted:

@@ -25,7 +25,8 @@ class Predictions:
     @classmethod
     def join(cls, parts: Sequence[Predictions], order: Ints | slice = slice(None)) -> Predictions:
         columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*(None if c[0] is None else np.concatenate(c)[order] for c in columns))  # type: ignore[arg-type]
+        joined = (None if any(x is None for x in c) else np.concatenate(c)[order] for c in columns)
+        return cls(*joined)  # type: ignore[arg-type]
 
 
 def predict(scores: Scores, temperature: float = 1.0, labels: Ints | None = None) -> Predictions:

@@ -10,6 +10,7 @@ from typing import Any, get_origin
 from engine.config.options import Config
 from engine.config.shipped import preset_files
 from engine.errors import InputError, lookup, unknown
+from engine.files import typed_path
 from engine.text import read_text
 from engine.types import Json
 
@@ -35,7 +36,7 @@ def spelled(options: Mapping[str, Any], folder: Path) -> Json:
         value = result.get(key)
         # A list of names can be longer than any file name may be.
         if isinstance(value, str) and value and len(value.split("/")[-1].encode()) < 255:
-            path = folder / Path(value).expanduser()
+            path = folder / typed_path(value)
             if path.exists():
                 result[key] = str(path.resolve())
     return result

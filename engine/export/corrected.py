@@ -135,17 +135,20 @@ class Corrected(nn.Module):
         )
         if self.knots is None:
             return logits.softmax(1)
-        # A curve gives only the top class's probability; the others share the rest.
         confidence, top = logits.double().softmax(1).max(1, keepdim=True)
         x, y = self.knots[0], self.knots[1]
         right = torch.searchsorted(x, confidence)
         mapped = y[right - 1].lerp(
             y[right], (confidence - x[right - 1]) / (x[right] - x[right - 1])
         )
-        rest = (1 - mapped) / (logits.shape[1] - 1)
-        return torch.where(
-            torch.arange(logits.shape[1], device=top.device) == top, mapped, rest
-        ).float()
+        # A curve gives only the top class's probability. The others share the rest in proportion,
+        # drawn towards even shares as far as it takes for none to pass the top.
+        is_top = torch.arange(logits.shape[1], device=top.device) == top
+        even = (1 - mapped) / (logits.shape[1] - 1)
+        rest = (1 - mapped) * logits.double().masked_fill(is_top, -torch.inf).softmax(1)
+        lead = (rest.amax(1, keepdim=True) - even).clamp(min=1e-12)
+        kept = (0.9 * (mapped - even) / lead).clamp(max=1)
+        return torch.where(is_top, mapped, even.lerp(rest, kept)).float()
 
 
 @dataclass(frozen=True)
@@ -178,7 +181,7 @@ def for_run(run: Run, outputs: Outputs, selected: Selected, model: str | None = 
     if data["input"] != "images":
         return for_arrays(outputs, selected)
     allow_import(manifest, model)
-    config = to_config(manifest["config"])
+    config = to_config(manifest["config"] | {k: data["preprocessing"][k] for k in ("mean", "std")})
     native = Geometry(**data["native"])
     geometry = Geometry(**data["preprocessing"]["geometry"])
     example = torch.rand(2, geometry.channels, geometry.height, geometry.width)

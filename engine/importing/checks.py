@@ -24,6 +24,10 @@ class Named:
     name: str
     values: Array
 
+    def __post_init__(self) -> None:
+        if self.values.dtype.kind == "S":
+            self.values = np.strings.decode(self.values, errors="replace")
+
     def refuse(self, bad: Bools, problem: str) -> None:
         if bad.any():
             raise InputError(f"{self.name}, row {bad.argmax()} (counting from 0): {problem}")

@@ -82,8 +82,7 @@ def _distinct(column: Named) -> tuple[list[str], Ints]:
     distinct, index = np.unique(values, return_inverse=True)
     if values.dtype.kind in "bf":
         distinct = distinct.clip(-1e15, 1e15).astype(np.int64)
-    texts = np.strings.decode(distinct, errors="replace") if values.dtype.kind == "S" else distinct
-    return [canonical(str(value)) for value in texts], index
+    return [canonical(str(value)) for value in distinct], index
 
 
 def _confirm_order(splits: Splits, numbered: dict[str, dict[str, Ints]], names: list[str]) -> None:

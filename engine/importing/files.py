@@ -8,10 +8,12 @@ import numpy as np
 from engine import VERSION, array_files
 from engine.analysis.classifiers import CLASSIFIERS, available, can_fit
 from engine.analysis.evaluation import Evaluator, Method
-from engine.analysis.outputs import UNKNOWN
+from engine.analysis.outputs import MODEL, UNKNOWN
 from engine.errors import InputError, listing, unknown
 from engine.importing.arrays import Imported
 from engine.labels import read_counts
+from engine.reporting.results import Results
+from engine.reporting.saved import headline
 from engine.runs import catalog, control
 from engine.runs.folder import Run
 from engine.text import read_list
@@ -79,7 +81,12 @@ def summary(imported: Imported) -> list[str]:
             ),
         ]
     ready = available(outputs, "softmax")
-    waiting = [name for name, c in CLASSIFIERS.items() if c.fit and can_fit(outputs)]
+    # One that adjusts the trained head, and brings none of its own, needs that head's weight.
+    waiting = [
+        name
+        for name, c in CLASSIFIERS.items()
+        if c.fit and can_fit(outputs) and (c.head == name or outputs.head(MODEL, c.head))
+    ]
     lacking: dict[str, list[str]] = {}
     for name, classifier in CLASSIFIERS.items():
         if name not in ready + waiting:
@@ -106,17 +113,8 @@ def save(imported: Imported, name: str, origin: str) -> tuple[Run, control.Worke
         )
         writer.publish(outputs.arrays)
         if not pending:
-            evaluator, split = Evaluator(outputs), outputs.test_split
-            balanced = evaluator.accuracy(Method(), split).balanced
-            ece = evaluator.reliability(Method(), split).ece
-            writer.finish(
-                headline={
-                    "joint": balanced,
-                    "classifier": "joint",
-                    "balanced_accuracy": balanced,
-                    "ece": ece,
-                }
-            )
+            results = Results(Evaluator(outputs))
+            writer.finish(headline=headline(*map(results.row, (Method(), results.evaluator.pick))))
     if pending:
         return writer.run, control.launch(writer)
     with writer:

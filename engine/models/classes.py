@@ -47,9 +47,11 @@ def match(
         spellings = [[synset, lemmas, *lemmas.split(", ")] for synset, lemmas in imagenet]
         origin = "as ImageNet's"
     elif users_own:
-        numbered = not source.from_folders and all(map(is_index, source.classes))
-        names = sorted(source.classes) if source.from_folders else source.classes
-        names = [str(n) for n in range(outputs)] if numbered else names
+        names = source.classes
+        if source.folders:
+            names = source.folders if len(source.folders) == outputs else sorted(names)
+        elif all(map(is_index, names)):
+            names = [str(n) for n in range(outputs)]
         spellings = [[name] for name in names]
         origin = f"in the order {listing(names, 4)}"
     elif own_names:

@@ -70,7 +70,9 @@ def build(
     probe = torch.rand(2, channels, height, width, generator=torch.Generator().manual_seed(0))
     try:
         body, head = detach_head(loaded.module, probe)
-    except (RuntimeError, AssertionError, TypeError) as error:
+    except InputError:
+        raise
+    except (RuntimeError, AssertionError, TypeError, ValueError) as error:
         raise InputError(
             f"{config.model} fails on {preprocessing.geometry}: {first_line(error)}; try another"
             " --image-size"

@@ -9,7 +9,6 @@ from types import ModuleType
 from typing import Any
 
 import torch
-from PIL import Image
 from torch import Tensor, nn
 
 from engine.config.options import Config
@@ -18,6 +17,7 @@ from engine.data.decode import Geometry
 from engine.errors import InputError, first_line, missing_extra
 from engine.models.names import LIBRARY_PREFIXES, is_factory
 from engine.models.network import Preprocessing
+from engine.models.processors import imitate
 
 IMAGENET = Preprocessing(Geometry(224, 224, 3, 256), (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
@@ -75,7 +75,9 @@ def _timm(order: Order) -> Loaded:
     except TypeError:
         module = timm.create_model(order.name, pretrained=order.download)
     settings: Any = module.pretrained_cfg
-    if getattr(module, "num_classes", None) == 0:
+    if getattr(module, "num_classes", None) == 0 and order.config.checkpoint:
+        getattr(module, "reset_classifier")(1)  # noqa: B009
+    elif getattr(module, "num_classes", None) == 0:
         module = nn.Sequential(module, nn.Linear(getattr(module, "head_hidden_size"), 1))  # noqa: B009
     return Loaded(module, _from_timm_settings(settings), settings.get("label_names"))
 
@@ -91,6 +93,13 @@ def _from_timm_settings(settings: dict[str, Any]) -> Preprocessing:
     )
 
 
+AS_PUBLISHED: dict[str, dict[str, Any]] = {
+    "inception_v3": {"transform_input": True, "init_weights": False},
+    "googlenet": {"transform_input": True, "init_weights": False, "aux_logits": False},
+}
+"""What torchvision changes in these networks only when it loads their weights itself."""
+
+
 def _torchvision(order: Order) -> Loaded:
     from torchvision import models
 
@@ -100,13 +109,15 @@ def _torchvision(order: Order) -> Loaded:
             f"torchvision has no classifier '{name}'; torchvision.models.list_models() lists them"
         )
     weights = models.get_model_weights(name)[version or "DEFAULT"]
-    module = models.get_model(name, weights=weights if order.download else None)
+    # A user's checkpoint was not trained with the recipe of torchvision's latest weights.
+    published = bool(version) or not order.config.checkpoint
+    options = AS_PUBLISHED.get(name, {}) if published else {}
+    module = models.get_model(name, weights=weights if order.download else None, **options)
     preset = weights.transforms()
     size = preset.crop_size[0]
     geometry = Geometry(size, size, 3, preset.resize_size[0], preset.interpolation.value)
     own = Preprocessing(geometry, tuple(preset.mean), tuple(preset.std))
-    # A user's checkpoint was not trained with the recipe of torchvision's latest weights.
-    return Loaded(module, IMAGENET if order.config.checkpoint and not version else own)
+    return Loaded(module, own if published else IMAGENET)
 
 
 def _transformers(order: Order) -> Loaded:
@@ -116,27 +127,12 @@ def _transformers(order: Order) -> Loaded:
     module, report = transformers.AutoModelForImageClassification.from_pretrained(
         order.name, output_loading_info=True, dtype=torch.float32, **options
     )
-    size = dict(processor.size)
-    method = Image.Resampling(processor.resample).name.lower()
-    short = size.get("shortest_edge") or size["height"]
-    side = short
-    resize = short
-    squash = not size.get("shortest_edge")
-    if getattr(processor, "do_center_crop", False):
-        side = dict(processor.crop_size)["height"]
-    elif crop := getattr(processor, "crop_pct", None):
-        resize, squash = (int(short / crop), False) if short < 384 else (short, True)
-    geometry = Geometry(
-        side,
-        side,
-        3,
-        resize,
-        method,
-        squash,
-        floor_crop=True,
-        torch_resize=getattr(processor, "backend", None) == "torchvision",
-    )
-    preprocessing = Preprocessing(geometry, tuple(processor.image_mean), tuple(processor.image_std))
+    preprocessing, faithful = imitate(processor)
+    if not faithful and not order.config.crop:
+        raise InputError(
+            f"{order.config.model} resizes images in a way that ltui cannot repeat; choose one"
+            " with --crop and --image-size"
+        )
     names = [name for _, name in sorted(module.config.id2label.items())]
     # A backbone published without a head gets a random one, which names no classes.
     return Loaded(module, preprocessing, [] if report["missing_keys"] else names)
@@ -163,7 +159,11 @@ def _clip(order: Order) -> Loaded:
         raise InputError(
             "name a CLIP model as clip:ARCH/WEIGHTS, such as clip:ViT-B-16/laion400m_e31"
         )
-    model = open_clip.create_model(architecture, weights, require_pretrained=True).eval()
+    # Left alone, open_clip runs OpenAI's weights and others with the wrong activation.
+    quick = open_clip.get_pretrained_cfg(architecture, weights).get("quick_gelu", False)
+    model = open_clip.create_model(
+        architecture, weights, force_quick_gelu=quick, require_pretrained=True
+    ).eval()
     tokenizer = open_clip.get_tokenizer(architecture)
     # The seven prompts that OpenAI found to do as well as all eighty.
     text = open_clip.build_zero_shot_classifier(
@@ -190,6 +190,10 @@ def _factory(order: Order) -> Loaded:
         ) from None
     if not isinstance(module, nn.Module):
         raise InputError(f"{spec} returned a {type(module).__name__}, not a torch.nn.Module")
+    # Many models flatten with `view`, which fails on the channels-last images that ltui keeps.
+    module.register_forward_pre_hook(
+        lambda _, inputs: inputs[0].clone(memory_format=torch.contiguous_format)
+    )
     if settings := getattr(module, "pretrained_cfg", None):
         return Loaded(module, _from_timm_settings(settings))
     first = next((layer for layer in module.modules() if isinstance(layer, nn.Conv2d)), None)

@@ -103,8 +103,7 @@ def main_row(report: Json) -> Json:
     return max(rows, key=lambda row: (row["chosen"], row["picked"]))
 
 
-def headline(report: Json) -> Json:
-    """What lists of runs show."""
-    row = main_row(report)
-    figures = {key: row[key] for key in ("classifier", "balanced_accuracy", "ece")}
-    return figures | {"joint": report["rows"][0]["balanced_accuracy"]}
+def headline(joint: Json, pick: Json) -> Json:
+    """What lists of runs show of these two rows."""
+    figures = {key: pick[key] for key in ("classifier", "balanced_accuracy", "ece")}
+    return figures | {"joint": joint["balanced_accuracy"], "joint_ece": joint["ece"]}

@@ -14,7 +14,7 @@ from secrets import token_hex
 from urllib.parse import quote
 
 from engine.errors import InputError, unknown
-from engine.files import PARTIAL
+from engine.files import PARTIAL, typed_path
 from engine.runs.folder import ACTIVE, EVENTS, FORMAT, MANIFEST, DamagedRunError, NewerRunError, Run
 from engine.runs.liveness import LOCK
 from engine.runs.writer import RunWriter
@@ -24,7 +24,7 @@ from engine.user import remember, remembered
 
 def home() -> Path:
     """Where new runs go."""
-    return Path(os.environ.get("LTUI_RUNS") or "saved_runs").expanduser().absolute()
+    return typed_path(os.environ.get("LTUI_RUNS") or "saved_runs").absolute()
 
 
 def roots() -> list[Path]:
@@ -96,6 +96,16 @@ def find(reference: str) -> Run:
     if os.path.isdir(reference):
         raise DamagedRunError(f"{reference} is not an ltui run: it has no {MANIFEST} of ours")
     raise unknown("run", reference, (entry.run.name for entry in entries()))
+
+
+def find_to_remove(reference: str) -> Run:
+    """As `find`, but never what a link leads to, nor, from one project, another's run."""
+    if Path(reference).is_symlink():
+        return Run(Path(reference).absolute())
+    run = find(reference)
+    if home().is_dir() and run.path.parent != home() and run.path != Path(reference).resolve():
+        raise InputError(f"'{reference}' is not in {home()}; to delete {run.path}, give that path")
+    return run
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,9 @@ def read(path: Path, flags: Mapping[str, Any], name: str | None = None) -> Sweep
         raise InputError(f"{path} needs a [grid] of lists, such as seed = [0, 1, 2]")
     overrides = spelled(flags, Path.cwd())
     grid = {
-        key: values for key, values in spelled(grid, path.parent).items() if key not in overrides
+        key: _agreeing(key, values, overrides, path.parent)
+        for key, values in spelled(grid, path.parent).items()
+        if key not in overrides
     }
     check_size(str(path), math.prod(map(len, grid.values())), "members", MAX_MEMBERS)
     members = []
@@ -91,6 +93,18 @@ def read(path: Path, flags: Mapping[str, Any], name: str | None = None) -> Sweep
             " option"
         )
     return Sweep(name, members, *_table(table))
+
+
+def _agreeing(key: str, values: list[Any], flags: Json, folder: Path) -> list[Any]:
+    """Without the tables whose first option, which names their runs, a flag has set otherwise."""
+
+    def agrees(table: Json) -> bool:
+        named = list(spelled(table, folder).items())[:1]
+        return all(_short(flags.get(name, value)) == _short(value) for name, value in named)
+
+    if kept := [value for value in values if not isinstance(value, dict) or agrees(value)]:
+        return kept
+    raise InputError(f"the flags contradict every value of '{key}' in the grid; edit the file")
 
 
 def _short(value: object) -> str:

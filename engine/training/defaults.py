@@ -31,7 +31,19 @@ def with_defaults(request: Json, job: Job, read_small: Reader, notes: list[str])
         images=len(rows),
         energy=1 if job.trains_backbone else _feature_energy(job),
     )
-    return to_config(completed)
+    config = to_config(completed)
+    if idle := [name for name in _without_effect(config, job) if request.get(name)]:
+        notes.append(f"Options that do nothing for this model and optimiser: {listing(idle)}")
+    return config
+
+
+def _without_effect(config: Config, job: Job) -> list[str]:
+    return [
+        *(["feature_noise"] if job.trains_backbone else ["cutmix", "flip", "translate", "shrink"]),
+        *["widths", "stride"] * (config.model != "fastnet"),
+        *["stem"] * (config.model not in ("resnet18", "resnet50")),
+        *["momentum"] * (config.optimizer != "sgd"),
+    ]
 
 
 @torch.no_grad()

@@ -2,7 +2,7 @@
 
 from engine.analysis.classifiers import fit_classifiers
 from engine.analysis.outputs import MODEL
-from engine.reporting.saved import headline, run_report
+from engine.reporting.saved import headline, main_row, run_report
 from engine.training.reporter import Reporter
 
 
@@ -18,4 +18,4 @@ def conclude(reporter: Reporter) -> None:
         writer.finish()
         return
     report = run_report(writer.run, progress=reporter.progress, use_choice=False)
-    writer.finish(headline=headline(report))
+    writer.finish(headline=headline(report["rows"][0], main_row(report)))

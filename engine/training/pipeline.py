@@ -114,7 +114,8 @@ class Stages:
             rows = job.splits.rows["train"]
             sample = to_float(torch.from_numpy(job.read(rows[:: len(rows) // 1000 + 1])))
             stem.fit(network.backbone[0](sample))
-        return network.to(job.hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+        layout = torch.contiguous_format if is_factory(config.model) else torch.channels_last
+        return network.to(job.hardware.device, memory_format=layout)  # type: ignore[call-overload,no-any-return]
 
     def _train(self, network: Network, index: int, inputs: Reader | Floats) -> None:
         job, rows = self.job, self.job.splits.rows

@@ -11,7 +11,7 @@ from engine.config.request import to_config
 from engine.data import shifts, store
 from engine.data.decode import Geometry
 from engine.data.sources import open_source
-from engine.data.sources.source import Source, digest
+from engine.data.sources.source import Source, digest, stamp
 from engine.data.splits import Splits, given_splits, limited, split_for_training, with_validation
 from engine.errors import InputError, listing
 from engine.labels import read_counts
@@ -66,13 +66,16 @@ def prepare(reporter: Reporter) -> Job:
         job = replace(job, config=with_defaults(request, job, decoded.read, notes))
 
     fingerprint = digest([source.fingerprint, *splits.rows.values(), splits.labels])
+    weights = config.checkpoint and digest(stamp(config.checkpoint))
     if not begun:
         publish_samples(reporter, source, splits, decoded.read, thumbnail)
-        record(reporter, job, counts, notes + splits.notes, fingerprint)
+        record(reporter, job, counts, notes + splits.notes, fingerprint, weights)
     elif fingerprint != writer.run.data()["fingerprint"]:
         raise InputError(
             f"the data at {config.data} has changed since this run began; start a new run"
         )
+    elif weights != writer.run.data().get("checkpoint_fingerprint", weights):
+        raise InputError(f"{config.checkpoint} has changed since this run began; start a new run")
     writer.events.write("ready")
     return job
 
@@ -138,4 +141,9 @@ def _split_for_scoring(
         counts = counts[matching.outputs]
     elif "train" in rows:
         counts = np.bincount(labels[source.splits == "train"], minlength=len(matching.classes))
+        if absent := np.count_nonzero(counts == 0):
+            notes.append(
+                f"{absent:,} outputs have no training image, and crt and ncm gain by leaving them"
+                " out; --subset scores every classifier over the data's classes alone"
+            )
     return Splits(matching.classes, labels, rows, [matching.note, *notes]), counts

@@ -28,11 +28,17 @@ def thumbnail_geometry(native: Geometry) -> Geometry:
 
 
 def record(
-    reporter: Reporter, job: Job, counts: Ints | None, notes: list[str], fingerprint: str
+    reporter: Reporter,
+    job: Job,
+    counts: Ints | None,
+    notes: list[str],
+    fingerprint: str,
+    weights: str | None,
 ) -> None:
     """Also says what was found. The versions come last, and mark the run as begun."""
     writer, hardware = reporter.writer, job.hardware
-    writer.describe_data(_description(job, counts, notes) | {"fingerprint": fingerprint})
+    prints = {"fingerprint": fingerprint, "checkpoint_fingerprint": weights}
+    writer.describe_data(_description(job, counts, notes) | prints)
     for note in [*_summary(job, counts), *notes]:
         reporter.note(note)
     settled = asdict(job.config) | {

@@ -69,7 +69,7 @@ def import_(
         follow.attend(run, worker, headless=headless, ascii_only=ascii_only)
     else:
         figures, name = run.manifest()["headline"], quoted(run)
-        print(f"As given: balanced accuracy {figures['joint']:.2%}, ECE {figures['ece']:.2%}")
+        print(f"As given: balanced accuracy {figures['joint']:.2%}, ECE {figures['joint_ece']:.2%}")
         print(f"Next: ltui report {name}, or ltui open {name}")
 
 
@@ -116,7 +116,7 @@ def eval_(
         name if name and not several else catalog.free_name("-".join(filter(None, [name, e.stem])))
         for e in evaluations
     ]
-    done, refused = [], False
+    done, status = [], 0
     for evaluation, run_name in zip(evaluations, names, strict=True):
         trust(evaluation.request["model"], os.getcwd())
         free = catalog.free_name(run_name) if several else run_name
@@ -133,7 +133,11 @@ def eval_(
             done.append(str(writer.run.path))
         except InputError as error:
             say(f"ltui: {error}")
-            refused = True
+            status = 2
+        except typer.Exit as ending:
+            if ending.exit_code != 1:
+                raise
+            status = status or 1
     if done:
         inspect.compare(done, ascii_only=ascii_only)
-    raise typer.Exit(2 if refused else 0)
+    raise typer.Exit(status)

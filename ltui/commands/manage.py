@@ -51,7 +51,8 @@ def stop(runs: RunNames) -> None:
     from ltui.commands.printing import say
 
     found = [catalog.find(name) for name in runs]
-    for run in found:
+    # Some of a sweep's members will have ended. If all have, the first one's refusal says so.
+    for run in [run for run in found if run.state()["status"] in ACTIVE] or found:
         control.request_stop(run)
     for run in found:
         while (status := run.state()["status"]) in ACTIVE:
@@ -64,5 +65,5 @@ def rm(runs: RunNames) -> None:
     """Delete runs that are not running."""
     from engine.runs import catalog
 
-    for run in dict.fromkeys([catalog.find(name) for name in runs]):
+    for run in dict.fromkeys([catalog.find_to_remove(name) for name in runs]):
         catalog.remove(run)

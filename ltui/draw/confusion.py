@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+from rich.cells import cell_len, set_cell_size
 
 from engine.analysis.confusion import Confusion
+from engine.text import printable
 from engine.types import Ints
 from ltui.draw.glyphs import SHADES
 from ltui.draw.grid import Grid, clip, pad
@@ -23,7 +25,7 @@ def confusion_matrix(
     """With figures where they fit and shades where not; also how many classes share a cell."""
     grid, count = Grid(width, height), len(order)
     gutter = (
-        min(max(len(name) for name in names), 10, max(width - 3 * count - 1, 3)) + 1
+        min(max(cell_len(clip(name, 10)) for name in names), max(width - 3 * count - 1, 3)) + 1
         if count < height
         else 5
     )
@@ -43,7 +45,7 @@ def confusion_matrix(
             grid.put_right(
                 gutter + (row + 1) * wide,
                 0,
-                clip(name, wide - 1).center(wide) if wide > 4 else name[: wide - 1],
+                _heading(name, wide),
                 "key" if row == mark[1] else "muted",
             )
         for column, share in enumerate(shares[row].tolist()):
@@ -71,3 +73,10 @@ def confusion_matrix(
         ):
             grid.put(x, y, text, "muted")
     return grid, count / size
+
+
+def _heading(name: str, wide: int) -> str:
+    if wide <= 4:
+        return set_cell_size(printable(name), wide - 1).rstrip()
+    text = clip(name, wide - 1)
+    return text.center(wide - cell_len(text) + len(text))

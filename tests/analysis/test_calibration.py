@@ -256,3 +256,8 @@ def test_test_labels_change_no_fitted_parameter():
 def test_bad_scoring_is_refused(bad):
     with pytest.raises(ValueError, match=r"bins|choose from|fraction"):
         Scoring(**bad)
+
+
+def test_a_single_split_whose_only_mistake_is_in_one_half():
+    results = analyse(logits=[[1.0, 0]] * 8, labels=[0] * 7 + [1]).report()
+    assert {r["accuracy"] for r in results["rows"]} == {7 / 8}

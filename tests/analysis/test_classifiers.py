@@ -174,3 +174,27 @@ def test_every_correction_helps_a_head_biased_model():
     assert all(
         row(results, r["classifier"], "temperature")["per_class"] == r["per_class"] for r in plain
     )
+
+
+def test_classes_that_training_lacks_get_no_help_and_do_not_thin_validation():
+    arrays = long_tailed(4)
+    plain = evaluator_of(arrays)
+    for split in ("val", "test"):
+        z = arrays[f"{split}_logits"]
+        arrays[f"{split}_logits"] = np.c_[z, np.tile(z.min(axis=1, keepdims=True) - 0.1, 20)]
+    del arrays["weight"]
+    wide = evaluator_of(arrays | {"train_counts": np.r_[arrays["train_counts"], [0] * 20]})
+    method = Method(classifier="logit-adjust")
+    assert not wide.thin
+    assert (wide.predicted(method, "test") == plain.predicted(method, "test")).all()
+
+
+@pytest.mark.parametrize(("lean", "pick"), [(0.1, "joint"), (1.5, "logit-adjust")])
+def test_on_a_single_split_a_lucky_gain_is_not_picked(lean, pick):
+    rng, counts = np.random.default_rng(7), np.array([900, 90, 10])
+    labels = np.arange(600) % 3
+    z = 2 * (2 * np.eye(3)[labels] + rng.normal(size=(600, 3))) + lean * np.log(counts)
+    evaluator = evaluator_of({"logits": z, "labels": labels, "train_counts": counts})
+    joint, adjusted = (evaluator.accuracy(m, "test").balanced for m in evaluator.families)
+    assert adjusted > joint
+    assert evaluator.pick.classifier == pick

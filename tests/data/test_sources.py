@@ -166,6 +166,21 @@ def test_kaggles_flat_imagenet(tmp_path):
         "ImageId,PredictionString\nv1,n02 1 2 3 4 n02 5 6 7 8\nv2,n01 1 2 3 4 \n"
     )
     assert described(open_source(".")) == [("v1.JPEG", "n02", "val"), ("v2.JPEG", "n01", "val")]
+    assert len(open_source("ILSVRC").labels) == 2
+    write_classes(tmp_path / "imagenet-r", {"n03": 3})
+    assert open_source("imagenet-r").classes == ["n03"]
+
+
+def test_a_table_beside_class_folders(tmp_path):
+    for split in ("train", "test"):
+        write_classes(tmp_path / "data" / split, {"a": 1, "b": 1})
+    rows = "train/a/0.png,x\ntrain/b/0.png,y\n"
+    Path("data/notes.csv").write_text(f"path,camera\n{rows}")
+    assert open_source("data").splits.tolist() == ["train"] * 2 + ["test"] * 2
+    Path("data/notes.csv").write_text(f"path,label\n{rows}")
+    source = open_source("data")
+    assert source.classes == ["x", "y"]
+    assert source.notes == ["Left out folders that notes.csv has nothing of: test"]
 
 
 def test_hugging_face_parquet(tmp_path):

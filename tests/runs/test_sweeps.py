@@ -87,3 +87,10 @@ def test_cores_and_gpus_are_never_oversubscribed(monkeypatch, gpus, jobs, expect
     assert [
         (slot["OMP_NUM_THREADS"], slot.get("CUDA_VISIBLE_DEVICES")) for slot in slots
     ] == expected
+
+
+def test_a_flag_never_leaves_a_member_under_a_false_name():
+    file = plan.locate("mnist-classifiers")
+    assert {m.setting for m in plan.read(file, {"model": "fastnet"}).members} == {"model=fastnet"}
+    with pytest.raises(InputError, match="contradict every value of 'network'"):
+        plan.read(file, {"model": "resnet32"})

@@ -1,4 +1,5 @@
 import csv
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -185,3 +186,26 @@ async def test_views_without_data_say_what_is_missing():
         ):
             await press(pilot, key)
             assert words in text(pilot)
+
+
+async def test_wide_names_label_the_confusion_matrix():
+    async with opened(saved_run(long_tailed(3) | {"classes": list("猫犬鳥")})) as pilot:
+        await press(pilot, "6")
+        assert any(all(name in line for name in "猫犬鳥") for line in text(pilot).splitlines())
+        assert "│…" not in text(pilot).replace(" ", "")
+
+
+async def test_the_best_temperature_keeps_a_calibrator_that_builds_on_it():
+    arrays = long_tailed()
+    async with opened(saved_run({k: arrays[k] for k in ("val_logits", "val_labels")})) as pilot:
+        await press(pilot, "c", "c", "b")
+        assert pilot.app.screen.session.view.method == Method(calibrator="vector")
+
+
+async def test_a_run_that_is_deleted_under_the_screen_leaves_it_alive():
+    run = saved_run(long_tailed())
+    async with opened(run) as pilot:
+        shutil.rmtree(run.path)
+        pilot.app.screen.session.poll()
+        await press(pilot, "right")
+        assert pilot.app.screen.session.state["status"] == "foreign"

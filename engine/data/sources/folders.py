@@ -31,6 +31,7 @@ def read(root: Path) -> Source | None:
         raise InputError(
             f"two folders name the same split among: {listing(f.name for f in splits)}"
         )
+    names = set()
     for folder, split in splits.items():
         others += [
             str(file)
@@ -40,6 +41,7 @@ def read(root: Path) -> Source | None:
         for class_folder in _folders(folder):
             # macOS stores accents decomposed, so one class can be spelled two ways.
             name = unicodedata.normalize("NFC", class_folder.name)
+            names.add(name)
             for path in files_below(class_folder):
                 if is_image(path):
                     items.append((path, name, split))
@@ -50,7 +52,7 @@ def read(root: Path) -> Source | None:
             f"Left out {len(others):,} files that are not images in a class folder:"
             f" {listing(others, 3)}"
         )
-    return replace(from_files(items, notes), from_folders=True) if items else None
+    return replace(from_files(items, notes), folders=sorted(names)) if items else None
 
 
 def files_below(folder: Path) -> Iterator[str]:

@@ -41,6 +41,8 @@ def read(path: Path) -> Source | None:
         ]
         named = [file for file in found if split_in(file.stem)] or found
         files = [file for file in named if _mentions_images(file)]
+        if _split_folders(path):
+            files = [file for file in files if not _lacks_labels(file)]
     if not files:
         return None
     if files[0].name == IMAGENET_SOLUTION:
@@ -54,7 +56,28 @@ def read(path: Path) -> Source | None:
         item for file, split in zip(files, splits, strict=True) for item in _items(file, split)
     ]
     check_spellings((label for _, label, _ in items), "spell them alike, or rename one")
-    return from_files(items)
+    unlisted = [
+        folder.name
+        for folder in _split_folders(path)
+        if not any(item[0].startswith(os.path.normpath(folder) + os.sep) for item in items)
+    ]
+    note = f"Left out folders that {listing(f.name for f in files)} has nothing of:"
+    return from_files(items, [f"{note} {listing(unlisted)}"] if unlisted else [])
+
+
+def _split_folders(path: Path) -> list[Path]:
+    """Those that hold folders, and so may be labelled without a list."""
+    return [f for f in sorted(path.glob("*/")) if standard_split(f.name) and any(f.glob("*/"))]
+
+
+def _lacks_labels(file: Path) -> bool:
+    """Imagenette, for one, comes with a table of other things about its images."""
+    from engine.tables import read_table
+
+    if file.suffix.lower() == ".txt":
+        return False
+    table = read_table(file, (*PATH_COLUMNS, *LABEL_COLUMNS))
+    return table.find(LABEL_COLUMNS) is None and not is_image(table.names[0])
 
 
 def _mentions_images(file: Path) -> bool:
@@ -114,7 +137,8 @@ def _rows(file: Path, split: str) -> list[Item]:
 
 def _imagenet_folder(solution: Path, given: Path) -> Path | None:
     folders = (given, solution.parent / "val", solution.parent / "ILSVRC/Data/CLS-LOC/val")
-    return next((folder for folder in folders if any(folder.glob("*.JPEG"))), None)
+    inside = (folder for folder in folders if folder.is_relative_to(given))
+    return next((folder for folder in inside if any(folder.glob("*.JPEG"))), None)
 
 
 def _imagenet(solution: Path, given: Path) -> list[Item]:

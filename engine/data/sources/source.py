@@ -37,8 +37,8 @@ class Source:
     pixels: Pixels | None = None
     """All the images, where the source is an array."""
     notes: list[str] = field(default_factory=list)
-    from_folders: bool = False
-    """Whether the classes are folder names, which carry no order of their own."""
+    folders: list[str] | None = None
+    """Where classes are folders: all their names, empty ones too, in torchvision's order."""
 
     def __post_init__(self) -> None:
         check_size("the data", len(self.labels), "images", MAX_SAMPLES)
@@ -89,9 +89,7 @@ def is_clutter(name: str) -> bool:
     )
 
 
-def from_files(
-    items: Iterable[tuple[str, str, str]], notes: Sequence[str] = (), classes: Iterable[str] = ()
-) -> Source:
+def from_files(items: Iterable[tuple[str, str, str]], notes: Sequence[str] = ()) -> Source:
     """A source from (path, label, split). A file counts once, in the earliest split that has it."""
     order = {"train": 0, "val": 1, "test": 2}
     unique: dict[object, tuple[str, str, str]] = {}
@@ -112,7 +110,7 @@ def from_files(
             f"Left out {len(repeated):,} repeats of the same file: {listing(repeated, 3)}",
         ]
     paths, names, splits = (list(column) for column in zip(*unique.values(), strict=True))
-    found, labels = encode_labels(names, classes)
+    found, labels = encode_labels(names)
     fingerprint = digest([*map(stamp, paths), names, splits])
     return Source(
         found,

@@ -44,7 +44,7 @@ class NewRunScreen(Dialog[Run]):
                     if name in choices:
                         yield Select.from_values(
                             choices[name],
-                            prompt="none" if name == "preset" else "instance",
+                            prompt="none" if name == "preset" else "the recipe's",
                             id=name,
                             compact=True,
                         )

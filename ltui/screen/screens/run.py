@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import count
-from pathlib import Path
 from typing import ClassVar
 
 from textual import events
@@ -18,6 +17,7 @@ from textual.timer import Timer
 from engine.analysis.accuracy import NEAR_CHANCE, near_chance
 from engine.analysis.evaluation import MIXES
 from engine.errors import InputError
+from engine.files import typed_path
 from engine.reporting.saved import describe
 from engine.reporting.sheets import label
 from engine.runs.catalog import folder_name
@@ -122,7 +122,7 @@ class RunScreen(Screen[None]):
             self._tell_once("Some files were left out; n names them.")
         if session.confidence and session.confidence.note:
             self._tell_once(f"{session.confidence.note[0].upper()}{session.confidence.note[1:]}.")
-        if (figures := session.figures) and session.state["kind"] != "trained":
+        if (figures := session.figures) and session.state.get("kind") != "trained":
             joint = figures.baseline
             if near_chance(joint.overall, int(joint.support.sum()), len(joint.support)):
                 self._tell_once(f"{NEAR_CHANCE}.", problem=True)
@@ -251,7 +251,7 @@ class RunScreen(Screen[None]):
             try:
                 written = await run_ltui(
                     "export",
-                    f"--output={Path(path).expanduser()}",
+                    f"--output={typed_path(path)}",
                     f"--shown={json.dumps(asdict(choice))}",
                     str(session.run.path),
                 )

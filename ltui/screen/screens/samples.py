@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.screen import Screen
 
-from engine.files import write_output
+from engine.files import typed_path, write_output
 from engine.reporting.saved import describe
 from engine.runs.catalog import folder_name
 from engine.runs.folder import Run
@@ -72,7 +72,7 @@ class SampleList(Listing, can_focus=True):
             table = to_csv(
                 [("row", "path", "label", "prediction", "confidence"), *self.records(self.rows)]
             )
-            write_output(Path(path).expanduser(), table.encode("utf-8-sig"))
+            write_output(typed_path(path), table.encode("utf-8-sig"))
             app_of(self).tell(f"Wrote {len(self.rows):,} samples to {path}")
 
         self.app.push_screen(

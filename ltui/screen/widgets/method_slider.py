@@ -40,7 +40,8 @@ class MethodSlider(Slider):
         source = SPLIT_NAMES.get(view.outputs.fit_split, view.outputs.fit_split)
         if not view.has_tau:
             value = self._temperature()
-            remark = "b fits it" if method.calibrator == "none" else f"fitted on {source}"
+            fitted = CALIBRATORS[method.calibrator].has_temperature
+            remark = f"fitted on {source}" if fitted else "b fits it"
             if method.temperature:
                 remark = "set by hand; b refits"
             position = None if value is None else (math.log10(value) + DECADES) / (2 * DECADES)
@@ -134,7 +135,9 @@ class MethodSlider(Slider):
         if not self.view.has_tau:
             if value is not None and not 1e-6 <= value <= 1e6:
                 raise ValueError("the temperature must be between 0.000001 and 1,000,000")
-            self._choose(replace(method, calibrator="temperature", temperature=value))
+            if value is not None or not CALIBRATORS[method.calibrator].has_temperature:
+                method = replace(method, calibrator="temperature")
+            self._choose(replace(method, temperature=value))
         elif value is None:
             self._choose(
                 replace(method, tau=self.session.curve.best if self.session.curve else None)
