@@ -15,10 +15,14 @@ from engine.runs import catalog
 
 MODELS = ("resnet18.a1_in1k", "convnext_tiny.fb_in22k_ft_in1k")
 SHARED_CLASSES = {
-    "bee": "n02206856", "chimpanzee": "n02481823", "cockroach": "n02233338",
-    "hamster": "n02342885", "lawn_mower": "n03649909", "leopard": "n02128385",
-    "lion": "n02129165", "orange": "n07747607", "otter": "n02444819", "snail": "n01944390",
-    "streetcar": "n04335435", "tank": "n04389033", "tiger": "n02129604", "tractor": "n04465501",
+    "beaver": "n02363005", "bee": "n02206856", "camel": "n02437312", "castle": "n02980441",
+    "chimpanzee": "n02481823", "cockroach": "n02233338", "cup": "n07930864",
+    "hamster": "n02342885", "keyboard": "n03085013", "lawn_mower": "n03649909",
+    "leopard": "n02128385", "lion": "n02129165", "mushroom": "n07734744", "orange": "n07747607",
+    "otter": "n02444819", "pickup_truck": "n03930630", "plate": "n07579787",
+    "porcupine": "n02346627", "skunk": "n02445715", "snail": "n01944390", "streetcar": "n04335435",
+    "sweet_pepper": "n07720875", "tank": "n04389033", "television": "n04404412",
+    "tiger": "n02129604", "tractor": "n04465501", "wardrobe": "n04550184",
 }  # fmt: skip
 """CIFAR-100's classes that ImageNet has too, with their WordNet ids."""
 
@@ -34,9 +38,12 @@ def write_subset(source, folder, count):
 
 
 def evaluation(settings):
+    import timm
+
     folder = settings.folder / "images"
     write_subset(open_source(settings.source("cifar100")), folder, settings.scaled(5000))
     for model in MODELS:
+        timm.create_model(model, pretrained=True)  # So that neither side is timed downloading.
         yield from _beside_a_loop(model, folder)
 
 
