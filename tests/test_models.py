@@ -3,15 +3,18 @@ import copy
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import load_file
 from torch import nn
 
 from engine.config.options import Config
 from engine.data.decode import Geometry
 from engine.models import factory, winograd
 from engine.models.network import Extractor, Network
+from engine.runs import catalog
 from engine.training.batches import Batches
 from engine.training.losses import make_loss
 from engine.training.optimizer import Optimizer, schedule
+from tests.helpers import ltui
 
 CLASSES = list("0123456789")
 
@@ -146,3 +149,19 @@ def test_warm_up_then_cosine():
     assert [schedule(config, step, 10) for step in (0, 25, 50, 100)] == pytest.approx(
         [0.1, 0.55, 1, 0.5]
     )
+
+
+def test_fastnet_starts_alike_in_both_precisions_on_a_plain_background():
+    images, labels = np.zeros((160, 28, 28), np.uint8), np.arange(160) % 2
+    rng = np.random.default_rng(0)
+    for image, label in zip(images, labels, strict=True):
+        top, left = rng.integers(3, 9, 2)
+        (image.T if label else image)[top : top + 16, left : left + 6] = 255
+    np.savez("a.npz", x_train=images[:128], y_train=labels[:128], x_test=images, y_test=labels)
+    largest = []
+    for precision in ("fp32", "bf16"):
+        flags = f"--data a.npz --epochs 1 --widths 16,32,64 --precision {precision}"
+        ltui("run", *flags.split(), "--name", precision)
+        weights = load_file(catalog.find(precision).weights_path("model0"))
+        largest.append(max(abs(w).max() for name, w in weights.items() if name.endswith("bias")))
+    assert largest[1] == pytest.approx(largest[0], rel=0.5)

@@ -14,8 +14,8 @@ class Hardware:
     device: torch.device
     bf16: bool
 
-    def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+    def autocast(self, *, exact: bool = False) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16 and not exact)
 
     @property
     def precision(self) -> str:

@@ -98,7 +98,9 @@ class Training:
             network.train()
             for batch in self.batches.epoch(self.member, epoch, shares, self.step % per_epoch):
                 _seed_dropout(self.hardware.device, batch.seed)
-                with self.hardware.autocast():
+                # On a plain background, fastnet starts with a channel that is all but constant.
+                # Until a step has mixed it, BatchNorm would blow bf16's rounding up 2,000-fold.
+                with self.hardware.autocast(exact=config.model == "fastnet" and not self.step):
                     features = network.backbone(batch.inputs)
                 logits = network.head(features.float())
                 loss = loss_of(logits, batch.labels)
