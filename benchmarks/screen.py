@@ -57,15 +57,15 @@ def slider(settings):
     for samples, classes in (
         (10_000, 100),
         (settings.scaled(50_000), 1000),
-        (settings.scaled(20_000), 10_000),
+        (settings.scaled(20_000), settings.scaled(10_000)),
     ):
         size = f"{samples:,} × {classes:,}"
         quiet = 0.1 + samples * classes * 8e-9
         np.savez(
             settings.folder / "outputs.npz", **model_outputs(settings.counts(classes), samples)
         )
-        command("import", settings.folder / "outputs.npz", "--name", classes)
-        with Terminal("open", classes) as terminal:
+        command("import", settings.folder / "outputs.npz", "--name", samples)
+        with Terminal("open", samples) as terminal:
             first, working = (
                 terminal.wait_for(text) - terminal.started for text in ("Explore", "balanced")
             )
