@@ -24,12 +24,17 @@ def mean_share_interval(shares: Floats, counts: Ints) -> Interval:
     """For the mean of independent shares, such as balanced accuracy.
 
     This is Price and Bonett's (2004) adjusted Wald interval: two successes and two failures
-    are spread over the classes, so that a perfect score keeps some width.
+    are spread over the classes, so that a perfect score keeps some width. Variances are the
+    unbiased ones, since a rare class has few samples.
     """
     k = len(shares)
     padded = counts + 4 / k
     adjusted = (shares * counts + 2 / k) / padded
-    half = Z * math.sqrt((adjusted * (1 - adjusted) / padded).sum()) / k
+    # One sample shows no spread, so such classes pool theirs, which errs on the wide side.
+    single = counts == 1
+    pooled = (shares[single].sum() + 2) / (single.sum() + 4)
+    variances = np.where(single, pooled * (1 - pooled), adjusted * (1 - adjusted) / (padded - 1))
+    half = Z * math.sqrt(variances.sum()) / k
     centre = float(adjusted.mean())
     return max(centre - half, 0.0), min(centre + half, 1.0)
 

@@ -114,6 +114,16 @@ def test_wilson_agrees_with_scipy(right, count):
     assert np.ravel(wilson(np.array([right / count]), np.array([count]))) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("samples", [1, 2, 3])
+def test_the_interval_holds_where_classes_have_few_samples(samples):
+    rng, support = np.random.default_rng(0), np.full(200, samples)
+    truth = rng.uniform(0.4, 0.9, 200)
+    low, high = np.transpose(
+        [Accuracy(rng.binomial(support, truth), support).interval() for _ in range(1000)]
+    )
+    assert 0.93 < ((low <= truth.mean()) & (truth.mean() <= high)).mean() < 0.98
+
+
 def test_the_balanced_accuracy_interval_covers_the_truth():
     rng = np.random.default_rng(0)
     truth = np.array([0.99, 0.9, 0.6, 0.3])
