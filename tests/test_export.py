@@ -52,7 +52,7 @@ def test_the_exported_model_reproduces_the_report(trained, method):
     written = files.write(
         corrected.for_run(trained, outputs, selected), outputs, selected, Path("m.pt2"), {}
     )
-    model = torch.export.load("m.pt2").module()
+    model = torch.export.load("m.pt2").module().requires_grad_(False)
     images = to_float(torch.tensor(outputs.arrays["test/images"]))
     expected = evaluator.predictions(method, "test")
     labels = outputs.labels("test")
