@@ -9,7 +9,7 @@ from engine.analysis import tau as taus
 from engine.analysis.accuracy import Accuracy, balancing_weights
 from engine.analysis.calibrators import CALIBRATORS, Calibration, Evidence
 from engine.analysis.classifiers import CLASSIFIERS, available, too_thin
-from engine.analysis.intervals import paired_gain
+from engine.analysis.intervals import Gain, paired_gain
 from engine.analysis.outputs import UNKNOWN, Outputs
 from engine.analysis.predictions import Predictions, top_class
 from engine.analysis.reliability import BINNINGS, BINS, Reliability, reliability
@@ -125,11 +125,8 @@ class Evaluator:
         """
         split = self.outputs.fit_split
         best = max(self.families, key=lambda family: self.accuracy(family, split).balanced)
-        if self._only_split(split):
-            labels = self.outputs.labels(split)
-            right, baseline = (self.predicted(m, split) == labels for m in (best, Method()))
-            if paired_gain(right, baseline, balancing_weights(labels)).within_noise:
-                best = Method()
+        if self._only_split(split) and self.gain(best, split).within_noise:
+            best = Method()
         return replace(best, calibrator=self.calibrators[1])
 
     def fit(self, method: Method, fold: Fold = None) -> Fitted:
@@ -185,6 +182,11 @@ class Evaluator:
     def accuracy(self, method: Method, split: str) -> Accuracy:
         labels = self.outputs.labels(split)
         return Accuracy.of(self.predicted(method, split), labels, len(self.outputs.classes))
+
+    def gain(self, method: Method, split: str) -> Gain:
+        """In balanced accuracy, over `joint`."""
+        weights = balancing_weights(self.outputs.labels(split))
+        return paired_gain(self.right(method, split), self.right(Method(), split), weights)
 
     def right(self, method: Method, split: str) -> Bools:
         right: Bools = self.predictions(method, split).predicted == self.outputs.labels(split)

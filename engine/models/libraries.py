@@ -75,9 +75,10 @@ def _timm(order: Order) -> Loaded:
     except TypeError:
         module = timm.create_model(order.name, pretrained=order.download)
     settings: Any = module.pretrained_cfg
-    if getattr(module, "num_classes", None) == 0 and order.config.checkpoint:
+    headless = getattr(module, "num_classes", None) == 0
+    if headless and order.config.checkpoint:
         getattr(module, "reset_classifier")(1)  # noqa: B009
-    elif getattr(module, "num_classes", None) == 0:
+    elif headless:
         module = nn.Sequential(module, nn.Linear(getattr(module, "head_hidden_size"), 1))  # noqa: B009
     return Loaded(module, _from_timm_settings(settings), settings.get("label_names"))
 

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from engine.analysis import unknowns
-from engine.analysis.accuracy import GROUPS, NEAR_CHANCE, Accuracy, balancing_weights, near_chance
+from engine.analysis.accuracy import GROUPS, NEAR_CHANCE, Accuracy, near_chance
 from engine.analysis.calibrators import CALIBRATORS
 from engine.analysis.evaluation import Evaluator, Method
-from engine.analysis.intervals import mean_interval, paired_gain, wilson
+from engine.analysis.intervals import mean_interval, wilson
 from engine.analysis.outputs import UNKNOWN
 from engine.analysis.predictions import class_gaps
 from engine.analysis.reliability import Reliability, bin_of
@@ -96,11 +96,7 @@ class Results:
         if CALIBRATORS[method.calibrator].has_temperature:
             params["temperature"] = fitted.calibration.temperature
         losses = {"nll": predictions.nll, "brier": predictions.brier}
-        gain = paired_gain(
-            evaluator.right(method, split),
-            evaluator.right(Method(), split),
-            balancing_weights(self.labels),
-        )
+        gain = evaluator.gain(method, split)
         return {
             "inference": method.inference,
             "classifier": method.classifier,

@@ -26,6 +26,7 @@ Item = tuple[str, str, str]
 
 def read(path: Path) -> Source | None:
     """One list, or a folder with a list per split."""
+    split_folders = _split_folders(path)
     if path.is_file():
         files = [path] if path.suffix.lower() in SUFFIXES else []
     else:
@@ -41,7 +42,7 @@ def read(path: Path) -> Source | None:
         ]
         named = [file for file in found if split_in(file.stem)] or found
         files = [file for file in named if _mentions_images(file)]
-        if _split_folders(path):
+        if split_folders:
             files = [file for file in files if not _lacks_labels(file)]
     if not files:
         return None
@@ -58,7 +59,7 @@ def read(path: Path) -> Source | None:
     check_spellings((label for _, label, _ in items), "spell them alike, or rename one")
     unlisted = [
         folder.name
-        for folder in _split_folders(path)
+        for folder in split_folders
         if not any(item[0].startswith(os.path.normpath(folder) + os.sep) for item in items)
     ]
     note = f"Left out folders that {listing(f.name for f in files)} has nothing of:"
