@@ -9,8 +9,10 @@ from scipy.special import softmax
 
 from benchmarks.measure import command, events, measured
 from engine.analysis.reliability import reliability
-from engine.data.decode import Geometry, decode
+from engine.config.options import Config
+from engine.data.decode import decode
 from engine.data.sources import open_source
+from engine.geometry import Geometry
 from engine.runs import catalog
 
 MODELS = ("resnet18.a1_in1k", "convnext_tiny.fb_in22k_ft_in1k")
@@ -41,7 +43,9 @@ def evaluation(settings):
     import timm
 
     folder = settings.folder / "images"
-    write_subset(open_source(settings.source("cifar100")), folder, settings.scaled(5000))
+    write_subset(
+        open_source(Config(data=settings.source("cifar100"))), folder, settings.scaled(5000)
+    )
     for model in MODELS:
         timm.create_model(model, pretrained=True)  # So that neither side is timed downloading.
         yield from _beside_a_loop(model, folder)

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from engine.analysis.accuracy import DEFAULT_GROUP_LIMITS
-from engine.analysis.classifiers import fit_classifiers
-from engine.analysis.evaluation import Evaluator, Scoring
-from engine.errors import InputError
-from engine.importing.arrays import Imported, from_arrays
-from engine.importing.files import save
-from engine.reporting import formats
-from engine.reporting.results import Results
-from engine.reporting.selection import select
-from engine.types import Floats, Json
+from .analysis.accuracy import DEFAULT_GROUP_LIMITS
+from .analysis.classifiers import fit_classifiers
+from .analysis.evaluation import Evaluator, Scoring
+from .errors import InputError
+from .importing.arrays import Imported, from_arrays
+from .importing.saving import save
+from .reporting import formats
+from .reporting.results import Results
+from .reporting.selection import select
+from .types import Floats, Json
 
 __all__ = ["Analysis", "InputError", "analyse"]
 
@@ -67,7 +67,7 @@ class Analysis:
         """Calibrated probabilities: from features if the outputs had them, else from scores."""
         import torch
 
-        from engine.export.corrected import for_arrays
+        from .export.corrected import for_arrays
 
         selected = select(
             self._evaluator, None, {"classifier": classifier, "calibrator": calibrator, "tau": tau}
@@ -91,7 +91,7 @@ class Analysis:
         overwrite: bool = False,
     ) -> list[Path]:
         """What `ltui export` writes; returns the files."""
-        from engine.export import corrected, files
+        from .export import corrected, files
 
         outputs = self._evaluator.outputs
         selected = select(

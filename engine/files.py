@@ -7,7 +7,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import BinaryIO
 
-from engine.errors import InputError
+from .errors import InputError
 
 PARTIAL = ".partial-"
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from engine.errors import InputError
-from engine.limits import MAX_CLASSES, check_size
-from engine.text import natural_order, read_list
-from engine.types import Ints
+from .errors import InputError
+from .limits import MAX_CLASSES, check_size
+from .text import natural_order, read_list
+from .types import Ints
 
 SPLIT_SPELLINGS = {
     "train": ("train", "training", "trn"),

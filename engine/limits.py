@@ -1,6 +1,6 @@
 """Limits of size, set well above real use (iNaturalist: 8,142 classes, 437,000 samples)."""
 
-from engine.errors import InputError
+from .errors import InputError
 
 MAX_CLASSES = 50_000
 MAX_SAMPLES = 20_000_000

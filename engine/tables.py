@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as pa_csv
 
-from engine.errors import InputError, first_line, listing, unknown
-from engine.limits import MAX_SAMPLES, MAX_VALUES, check_size
-from engine.types import Floats
+from .errors import InputError, first_line, listing, unknown
+from .limits import MAX_SAMPLES, MAX_VALUES, check_size
+from .types import Floats
 
 DELIMITERS = "\t;,|"
 MAX_TEXT_BYTES = 8_000_000_000

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from engine.errors import InputError
+from .errors import InputError
 
 
 def read_text(path: Path) -> str:

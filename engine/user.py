@@ -7,7 +7,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path, user_state_path
 
-from engine.files import replacing
+from .files import replacing
 
 
 def cache_folder() -> Path:

@@ -10,7 +10,7 @@ import typer
 from engine import VERSION
 from engine.errors import InputError
 from engine.text import printable
-from ltui.commands import bring, inspect, manage, sweep, take, train
+from ltui.commands import evaluate, export, importing, inspect, manage, sweep, train
 from ltui.commands.common import Ascii
 
 EXAMPLES = """\
@@ -28,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (train, sweep, bring, inspect, take, manage):
+for commands in (train, sweep, importing, evaluate, inspect, export, manage):
     app.add_typer(commands.app)
 
 

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from benchmarks.terminal import LTUI
 from engine.analysis.evaluation import Evaluator
 from engine.importing.arrays import from_arrays
-from engine.importing.files import save
+from engine.importing.saving import save
 
 
 def ltui(*arguments, status=0, env=None):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.analysis.intervals import Interval, mean_share_interval
-from engine.types import Bools, Floats, Ints
+from ..types import Bools, Floats, Ints
+from .intervals import Interval, mean_share_interval
 
 GROUPS = ("many", "medium", "few")
 DEFAULT_GROUP_LIMITS = (20, 100)

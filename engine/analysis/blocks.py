@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import TypeVar
 
-from engine.cores import cores
+from ..cores import cores
 
 T = TypeVar("T")
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.analysis.blocks import map_blocks
-from engine.analysis.predictions import Predictions, predict
-from engine.analysis.scores import Columns, Scores, softmax
-from engine.analysis.temperature import fit_temperature
-from engine.types import Floats, Ints
+from ..types import Floats, Ints
+from .blocks import map_blocks
+from .predictions import Predictions, predict
+from .scores import Columns, Scores, softmax
+from .temperature import fit_temperature
 
 Evidence = Scores | Predictions
 """Whole scores, or just predictions where a file held nothing else."""

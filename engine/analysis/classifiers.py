@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.analysis import heads
-from engine.analysis.outputs import MODEL, Outputs, head_arrays
-from engine.analysis.scores import Columns
-from engine.types import Array, Floats, Progress, silent
+from ..types import Array, Floats, Progress, silent
+from . import heads
+from .outputs import MODEL, Outputs, head_arrays
+from .scores import Columns
 
 Tau = float | Floats
 """One τ, or a column of them to get one row of adjustments each."""

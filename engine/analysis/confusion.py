@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.types import Floats, Ints
+from ..types import Floats, Ints
 
 
 @dataclass(frozen=True)

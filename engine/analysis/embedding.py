@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from engine.analysis.sampling import stratified
-from engine.types import Floats, Ints
+from ..types import Floats, Ints
+from .sampling import stratified
 
 MAP_SAMPLES = 4000
 

@@ -5,19 +5,19 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from engine.analysis import tau as taus
-from engine.analysis.accuracy import Accuracy, balancing_weights
-from engine.analysis.calibrators import CALIBRATORS, Calibration, Evidence
-from engine.analysis.classifiers import CLASSIFIERS, available, too_thin
-from engine.analysis.intervals import Gain, paired_gain
-from engine.analysis.outputs import UNKNOWN, Outputs
-from engine.analysis.predictions import Predictions, top_class
-from engine.analysis.reliability import BINNINGS, BINS, Reliability, reliability
-from engine.analysis.sampling import halves
-from engine.analysis.scores import Scores
-from engine.analysis.selective import TARGET_ACCURACY, RiskCoverage, Selection
-from engine.errors import InputError, lookup, unknown
-from engine.types import Bools, Floats, Ints
+from ..errors import InputError, lookup, unknown
+from ..types import Bools, Floats, Ints
+from . import tau as taus
+from .accuracy import Accuracy, balancing_weights
+from .calibrators import CALIBRATORS, Calibration, Evidence
+from .classifiers import CLASSIFIERS, available, too_thin
+from .intervals import Gain, paired_gain
+from .outputs import UNKNOWN, Outputs
+from .predictions import Predictions, top_class
+from .reliability import BINNINGS, BINS, Reliability, reliability
+from .sampling import halves
+from .scores import Scores
+from .selective import TARGET_ACCURACY, RiskCoverage, Selection
 
 MAX_BINS = 1000
 MIXES = ("split", "balanced")

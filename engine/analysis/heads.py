@@ -9,9 +9,9 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from engine.analysis.accuracy import Accuracy
-from engine.analysis.scores import softmax
-from engine.types import Floats, Ints, Progress, silent
+from ..types import Floats, Ints, Progress, silent
+from .accuracy import Accuracy
+from .scores import softmax
 
 BATCH = 1024
 SEARCH_STEPS = 120

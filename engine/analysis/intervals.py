@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.types import Bools, Floats, Ints
+from ..types import Bools, Floats, Ints
 
 Z = 1.959963984540054
 

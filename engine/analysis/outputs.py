@@ -14,10 +14,10 @@ from functools import cached_property
 
 import numpy as np
 
-from engine.analysis.accuracy import DEFAULT_GROUP_LIMITS, GROUPS, Groups, group_classes
-from engine.analysis.heads import Head
-from engine.text import natural_order
-from engine.types import Array, Floats, Ints
+from ..text import natural_order
+from ..types import Array, Floats, Ints
+from .accuracy import DEFAULT_GROUP_LIMITS, GROUPS, Groups, group_classes
+from .heads import Head
 
 MODEL = "model0"
 UNKNOWN = "unknown"

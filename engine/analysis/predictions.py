@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.analysis.blocks import map_blocks
-from engine.analysis.reliability import bin_of
-from engine.analysis.scores import Scores, softmax
-from engine.types import Floats, Ints
+from ..types import Floats, Ints
+from .blocks import map_blocks
+from .reliability import bin_of
+from .scores import Scores, softmax
 
 
 @dataclass(frozen=True)

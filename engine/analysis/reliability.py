@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.analysis.intervals import Interval, mean_interval
-from engine.types import Bools, Floats, Ints
+from ..types import Bools, Floats, Ints
+from .intervals import Interval, mean_interval
 
 BINS = 15
 BINNINGS = ("width", "mass")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engine.types import Bools, Floats, Ints
+from ..types import Bools, Floats, Ints
 
 
 def rank_in_class(labels: Ints, seed: int = 0) -> Ints:

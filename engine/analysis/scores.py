@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import DTypeLike
 
-from engine.types import Floats, Ints
+from ..types import Floats, Ints
 
 PROBABILITY_FLOOR = 1e-12
 SMALL = 1 << 19

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.types import Bools, Floats
+from ..types import Bools, Floats
 
 TARGET_ACCURACY = 0.99
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from engine.analysis.accuracy import Accuracy
-from engine.analysis.blocks import map_blocks
-from engine.analysis.scores import Columns
-from engine.types import Bools, Floats, Ints
+from ..types import Bools, Floats, Ints
+from .accuracy import Accuracy
+from .blocks import map_blocks
+from .scores import Columns
 
 STEPS_PER_UNIT = 100
 RANGES = (2, 4, 8)

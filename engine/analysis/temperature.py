@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from engine.analysis.blocks import map_blocks
-from engine.analysis.scores import SMALL, Scores
-from engine.types import Floats, Ints
+from ..types import Floats, Ints
+from .blocks import map_blocks
+from .scores import SMALL, Scores
 
 RANGE = 1e4
 """T stays within this factor of the scores' spread, either way."""

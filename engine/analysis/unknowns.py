@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from engine.analysis.blocks import map_blocks
-from engine.analysis.scores import Scores, softmax
-from engine.types import Floats
+from ..types import Floats
+from .blocks import map_blocks
+from .scores import Scores, softmax
 
 REFERENCE_LIMIT = 20_000
 """Training features that the nearest-neighbour score searches, evenly spaced if there are more."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from engine.config.request import read_toml, resolve
-from engine.config.shipped import preset_files
-from engine.errors import InputError, lookup
-from engine.types import Json
+from ..errors import InputError, lookup
+from ..types import Json
+from .request import read_toml, resolve
+from .shipped import preset_files
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ It is a plain dataclass, so that `--help` and the screen start without importing
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from engine.analysis.accuracy import DEFAULT_GROUP_LIMITS
+from ..analysis.accuracy import DEFAULT_GROUP_LIMITS
 
 DATA, MODEL, TRAINING, UNCERTAINTY, MACHINE = "Data", "Model", "Training", "Uncertainty", "Machine"
 
@@ -22,6 +22,9 @@ class Config:
     __pydantic_config__ = {"extra": "forbid", "allow_inf_nan": False}  # noqa: RUF012
 
     data: str = option("digits", DATA, "A data set's name, or a path to images.")
+    path_column: str | None = option(None, DATA, "A list's column of image paths or ids.")
+    label_column: str | None = option(None, DATA, "A list's column of labels.")
+    images: str | None = option(None, DATA, "The folder that has a list's images.")
     imbalance: float | None = option(None, DATA, "Cut training to this head-to-tail ratio.", ge=1)
     cut: Literal["exponential", "step", "pareto"] = option("exponential", DATA, "The cut's shape.")
     counts: tuple[int, ...] = option((), DATA, "Cut training to these counts, one per class.")

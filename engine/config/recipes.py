@@ -2,7 +2,7 @@
 
 import math
 
-from engine.types import Json
+from ..types import Json
 
 PHOTO_BACKBONE = "timm:convnext_tiny.fb_in22k_ft_in1k"
 SMALL_IMAGE = 64

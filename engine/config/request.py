@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, get_origin
 
-from engine.config.options import Config
-from engine.config.shipped import preset_files
-from engine.errors import InputError, lookup, unknown
-from engine.files import typed_path
-from engine.text import read_text
-from engine.types import Json
+from ..errors import InputError, lookup, unknown
+from ..files import typed_path
+from ..text import read_text
+from ..types import Json
+from .options import Config
+from .shipped import preset_files
 
 OPTIONS = {option.name: option for option in fields(Config)}
 
@@ -32,7 +32,7 @@ def read_toml(path: Path) -> Json:
 def spelled(options: Mapping[str, Any], folder: Path) -> Json:
     """Options under their canonical keys, with paths that still work from another directory."""
     result = {key.replace("-", "_"): value for key, value in options.items() if value is not None}
-    for key in ("data", "checkpoint", "classes", "train_counts"):
+    for key in ("data", "images", "checkpoint", "classes", "train_counts"):
         value = result.get(key)
         # A list of names can be longer than any file name may be.
         if isinstance(value, str) and value and len(value.split("/")[-1].encode()) < 255:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from engine.text import natural_order
+from ..text import natural_order
 
 FOLDER = Path(__file__).parent.parent / "presets"
 

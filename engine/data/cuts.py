@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from engine.errors import InputError
-from engine.types import Floats, Ints
+from ..errors import InputError
+from ..types import Floats, Ints
 
 SHAPES: dict[str, Callable[[Ints, float], Floats]] = {
     "exponential": lambda rank, ratio: np.array(

@@ -1,50 +1,17 @@
 """From an image file to the pixels that a viewer would show, at a model's size."""
 
 import io
-from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from engine.data.sources.source import Encoded
-from engine.types import Pixels
+from ..geometry import Geometry
+from ..types import Pixels
+from .sources.source import Encoded
 
 UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
 # Not every format that Pillow knows: it would hand EPS to Ghostscript, which runs it.
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
-
-
-@dataclass(frozen=True)
-class Geometry:
-    """Resize the short side to `resize`, then crop the centre; with no `resize`, just stretch."""
-
-    height: int
-    width: int
-    channels: int = 3
-    resize: int | None = None
-    interpolation: str = "bilinear"
-    squash: bool = False
-    """Resize both sides to `resize`, whatever the image's shape."""
-    floor_crop: bool = False
-    """Round the crop's corner down, as transformers does, not to even, as torchvision does."""
-    torch_resize: bool = False
-    """Resize with torchvision, as transformers does: it rounds differently from Pillow."""
-    draft: bool = False
-    """Let JPEG decode at a reduced size: several times faster, and slightly different."""
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        return self.height, self.width, self.channels
-
-    def __str__(self) -> str:
-        size = f"{self.height}×{self.width}"
-        colour = "grey" if self.channels == 1 else "RGB"
-        if self.resize is None:
-            return f"{colour}, {self.interpolation} resize to {size}"
-        sides = "both sides" if self.squash else "the short side"
-        return (
-            f"{colour}, {self.interpolation} resize of {sides} to {self.resize}, centre crop {size}"
-        )
 
 
 def open_image(encoded: Encoded) -> Image.Image:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from engine.analysis.sampling import stratified
-from engine.data.store import Reader
-from engine.types import Floats, Ints
+from ..analysis.sampling import stratified
+from ..types import Floats, Ints
+from .store import Reader
 
 SAMPLES, SIDE = 3000, 16
 EVIDENCE = 3

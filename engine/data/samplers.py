@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engine.types import Floats, Ints
+from ..types import Floats, Ints
 
 POWERS = {"instance": 1.0, "sqrt": 0.5, "class": 0.0}
 

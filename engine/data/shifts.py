@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image, ImageFilter
 
-from engine.data.decode import open_image
-from engine.errors import InputError
-from engine.types import Pixels
+from ..errors import InputError
+from ..types import Pixels
+from .decode import open_image
 
 USUAL, NONE = "rotate90", "none"
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.analysis.outputs import UNKNOWN
-from engine.analysis.sampling import rank_in_class, stratified, validation_fifth
-from engine.config.options import Config
-from engine.data import cuts
-from engine.data.sources.source import Source
-from engine.errors import InputError, listing
-from engine.types import Ints
+from ..analysis.outputs import UNKNOWN
+from ..analysis.sampling import rank_in_class, stratified, validation_fifth
+from ..config.options import Config
+from ..errors import InputError, listing
+from ..types import Ints
+from . import cuts
+from .sources.source import Source
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,14 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from engine.cores import cores
-from engine.data.decode import UNREADABLE, Geometry, decode, open_image
-from engine.data.sources.source import Encoded, Source, digest
-from engine.errors import InputError, first_line
-from engine.files import replacing
-from engine.types import Ints, Pixels, Progress, silent
-from engine.user import cache_folder
+from ..cores import cores
+from ..errors import InputError, first_line
+from ..files import replacing
+from ..geometry import Geometry
+from ..types import Ints, Pixels, Progress, silent
+from ..user import cache_folder
+from .decode import UNREADABLE, decode, open_image
+from .sources.source import Encoded, Source, digest
 
 Reader = Callable[[Ints], Pixels]
 """Gives the images in some rows of a source."""

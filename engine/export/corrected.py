@@ -6,19 +6,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from engine.analysis.classifiers import CLASSIFIERS
-from engine.analysis.heads import Head
-from engine.analysis.outputs import MODEL, Outputs
-from engine.analysis.scores import PROBABILITY_FLOOR, Columns
-from engine.config.request import to_config
-from engine.data.decode import Geometry
-from engine.models import factory
-from engine.models.names import allow_import
-from engine.models.network import Extractor, Views
-from engine.models.tensors import restore
-from engine.reporting.selection import Selected
-from engine.runs.folder import Run
-from engine.types import Floats
+from ..analysis.classifiers import CLASSIFIERS
+from ..analysis.heads import Head
+from ..analysis.outputs import MODEL, Outputs
+from ..analysis.scores import PROBABILITY_FLOOR, Columns
+from ..config.request import to_config
+from ..geometry import Geometry
+from ..models import factory
+from ..models.names import allow_import
+from ..models.network import Extractor, Views
+from ..models.tensors import restore
+from ..reporting.selection import Selected
+from ..runs.folder import Run
+from ..types import Floats
 
 
 @dataclass(frozen=True)

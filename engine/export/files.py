@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from safetensors.numpy import save
 
-from engine import VERSION
-from engine.analysis.classifiers import CLASSIFIERS
-from engine.analysis.outputs import MODEL, Outputs
-from engine.errors import InputError
-from engine.export.corrected import Built, affine
-from engine.files import check_free, write_output
-from engine.reporting.selection import Selected
-from engine.runs.folder import Run
-from engine.types import Json
+from .. import VERSION
+from ..analysis.classifiers import CLASSIFIERS
+from ..analysis.outputs import MODEL, Outputs
+from ..errors import InputError
+from ..files import check_free, write_output
+from ..reporting.selection import Selected
+from ..runs.folder import Run
+from ..types import Json
+from .corrected import Built, affine
 
 METADATA = "ltui.json"
 LARGEST_DIAGONAL = 4096
@@ -62,7 +62,7 @@ def write(
 def provenance(run: Run) -> Json:
     """Where a model came from, without the paths of this machine."""
     manifest, data = run.manifest(), run.data()
-    private = ("data", "checkpoint", "classes", "train_counts")
+    private = ("data", "images", "checkpoint", "classes", "train_counts")
     config = {
         key: Path(value).name if key in private and value else value
         for key, value in manifest["config"].items()

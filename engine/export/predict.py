@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from engine.data.augment import to_float
-from engine.data.store import decode_each
-from engine.export.corrected import Built
-from engine.types import Json
+from ..data.augment import to_float
+from ..data.store import decode_each
+from ..types import Json
+from .corrected import Built
 
 BATCH = 32
 

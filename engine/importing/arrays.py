@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from engine.analysis.accuracy import DEFAULT_GROUP_LIMITS
-from engine.analysis.heads import Head
-from engine.analysis.outputs import MODEL, UNKNOWN, Outputs, encode_paths, head_arrays
-from engine.analysis.sampling import validation_fifth
-from engine.analysis.scores import floored_log
-from engine.errors import InputError, listing
-from engine.importing import checks
-from engine.importing.checks import Named
-from engine.importing.classes import number_labels
-from engine.labels import standard_split
-from engine.types import Array, Floats
+from ..analysis.accuracy import DEFAULT_GROUP_LIMITS
+from ..analysis.heads import Head
+from ..analysis.outputs import MODEL, UNKNOWN, Outputs, encode_paths, head_arrays
+from ..analysis.sampling import validation_fifth
+from ..analysis.scores import floored_log
+from ..errors import InputError, listing
+from ..labels import standard_split
+from ..types import Array, Floats
+from . import checks
+from .checks import Named
+from .classes import number_labels
 
 KINDS = {
     "logits": ("logits", "logit"),

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.analysis.heads import Head
-from engine.analysis.outputs import UNKNOWN
-from engine.analysis.scores import softmax
-from engine.array_files import check_shape
-from engine.errors import InputError
-from engine.limits import MAX_CLASSES, check_size
-from engine.types import Array, Bools, Ints
+from ..analysis.heads import Head
+from ..analysis.outputs import UNKNOWN
+from ..analysis.scores import softmax
+from ..array_files import check_shape
+from ..errors import InputError
+from ..limits import MAX_CLASSES, check_size
+from ..types import Array, Bools, Ints
 
 LARGEST_SCORE = 1e15
 """Its square still fits in float32."""

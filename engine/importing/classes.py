@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from engine.analysis.outputs import UNKNOWN
-from engine.errors import InputError, listing
-from engine.importing.checks import Named, Splits
-from engine.labels import canonical, check_spellings, is_index
-from engine.limits import MAX_CLASSES, check_size
-from engine.text import natural_order
-from engine.types import Array, Ints
+from ..analysis.outputs import UNKNOWN
+from ..errors import InputError, listing
+from ..labels import canonical, check_spellings, is_index
+from ..limits import MAX_CLASSES, check_size
+from ..text import natural_order
+from ..types import Array, Ints
+from .checks import Named, Splits
 
 
 def number_labels(

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.errors import InputError, listing
-from engine.labels import (
+from ..errors import InputError, listing
+from ..labels import (
     LABEL_COLUMNS,
     PATH_COLUMNS,
     SPLIT_COLUMNS,
@@ -17,8 +17,8 @@ from engine.labels import (
     is_index,
     standard_split,
 )
-from engine.tables import Table, key, read_table
-from engine.types import Array, Floats
+from ..tables import Table, key, read_table
+from ..types import Array, Floats
 
 PREDICTION_COLUMNS = (
     "prediction", "predictions", "pred", "preds", "predicted", "pred_label", "predicted_label",

@@ -9,13 +9,13 @@ from importlib.resources import files
 
 import numpy as np
 
-from engine.config.options import Config
-from engine.data.sources.source import Source
-from engine.errors import InputError, listing
-from engine.labels import canonical, is_index
-from engine.models.names import is_factory
-from engine.text import read_list
-from engine.types import Ints
+from ..config.options import Config
+from ..data.sources.source import Source
+from ..errors import InputError, listing
+from ..labels import canonical, is_index
+from ..text import read_list
+from ..types import Ints
+from .names import is_factory
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 from torch import Tensor, nn
 
-from engine.config.options import Config
-from engine.data.decode import Geometry
-from engine.models.network import GlobalAverage, dropout
-from engine.models.winograd import Convolution
+from ..config.options import Config
+from ..geometry import Geometry
+from .network import GlobalAverage, dropout
+from .winograd import Convolution
 
 
 def plain_cnn(config: Config, geometry: Geometry) -> tuple[list[nn.Module], int]:

@@ -7,14 +7,14 @@ from math import floor
 import torch
 from torch import nn
 
-from engine.config.options import Config
-from engine.config.recipes import SMALL_IMAGE
-from engine.data.decode import Geometry
-from engine.errors import InputError, first_line, unknown
-from engine.models import classic, fastnet, libraries
-from engine.models.names import is_factory
-from engine.models.network import Network, Normalise, Preprocessing, dropout
-from engine.models.surgery import detach_head, load_checkpoint
+from ..config.options import Config
+from ..config.recipes import SMALL_IMAGE
+from ..errors import InputError, first_line, unknown
+from ..geometry import Geometry, Preprocessing
+from . import classic, fastnet, libraries
+from .names import is_factory
+from .network import Network, Normalise, dropout
+from .surgery import detach_head, load_checkpoint
 
 BUILT_IN: dict[str, Callable[[Config, Geometry], tuple[list[nn.Module], int]]] = {
     "fastnet": fastnet.fastnet,
@@ -45,7 +45,7 @@ def build(
                 f"{config.model} takes no checkpoint; name the architecture as timm:NAME,"
                 " torchvision:NAME or package.module:factory"
             )
-        preprocessing = _overridden(_from_scratch(native), config)
+        preprocessing = _overridden(_from_scratch(native), config, native)
         if min(preprocessing.geometry.shape[:2]) < 4 * config.stride:
             raise InputError(f"the images are too small for a stride of {config.stride}")
         layers, width = BUILT_IN[config.model](config, preprocessing.geometry)
@@ -65,7 +65,7 @@ def build(
     )
     if config.checkpoint and weights:
         load_checkpoint(loaded.module, config.checkpoint)
-    preprocessing = _overridden(loaded.preprocessing, config)
+    preprocessing = _overridden(loaded.preprocessing, config, native)
     height, width, channels = preprocessing.geometry.shape
     probe = torch.rand(2, channels, height, width, generator=torch.Generator().manual_seed(0))
     try:
@@ -92,8 +92,8 @@ def _from_scratch(native: Geometry) -> Preprocessing:
     return Preprocessing(geometry, (0.47,), (0.25,))
 
 
-def _overridden(preprocessing: Preprocessing, config: Config) -> Preprocessing:
-    geometry = preprocessing.geometry
+def _overridden(preprocessing: Preprocessing, config: Config, native: Geometry) -> Preprocessing:
+    geometry = replace(preprocessing.geometry, value_range=native.value_range)
     if config.image_size or config.crop:
         size = config.image_size or geometry.height
         crop = config.crop or geometry.height / (geometry.resize or geometry.height)

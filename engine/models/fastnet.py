@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from engine.config.options import Config
-from engine.data.decode import Geometry
-from engine.models.network import GlobalAverage, dropout
-from engine.models.winograd import Convolution
+from ..config.options import Config
+from ..geometry import Geometry
+from .network import GlobalAverage, dropout
+from .winograd import Convolution
 
 COMPONENTS = 8
 """Patch directions kept at stride 1. A colour patch has 12, but the last are mostly noise."""

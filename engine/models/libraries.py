@@ -11,13 +11,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from engine.config.options import Config
-from engine.config.recipes import SMALL_IMAGE
-from engine.data.decode import Geometry
-from engine.errors import InputError, first_line, missing_extra
-from engine.models.names import LIBRARY_PREFIXES, is_factory
-from engine.models.network import Preprocessing
-from engine.models.processors import imitate
+from ..config.options import Config
+from ..config.recipes import SMALL_IMAGE
+from ..errors import InputError, first_line, missing_extra
+from ..geometry import Geometry, Preprocessing
+from .names import LIBRARY_PREFIXES, is_factory
+from .processors import imitate
 
 IMAGENET = Preprocessing(Geometry(224, 224, 3, 256), (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 

@@ -3,9 +3,9 @@
 import os
 import sys
 
-from engine.errors import InputError
-from engine.types import Json
-from engine.user import remember, remembered
+from ..errors import InputError
+from ..types import Json
+from ..user import remember, remembered
 
 LIBRARY_PREFIXES = ("timm", "torchvision", "hf", "clip")
 TRUSTED = "LTUI_TRUSTED_FACTORIES"

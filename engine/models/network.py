@@ -6,21 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from engine.data.augment import moved
-from engine.data.decode import Geometry
-
-
-@dataclass(frozen=True)
-class Preprocessing:
-    """From an image file to a model's input."""
-
-    geometry: Geometry
-    mean: tuple[float, ...] = (0.0,)
-    std: tuple[float, ...] = (1.0,)
-
-    def __str__(self) -> str:
-        mean, std = (", ".join(f"{v:.3g}" for v in values) for values in (self.mean, self.std))
-        return f"{self.geometry}, mean {mean}, std {std}"
+from ..data.augment import moved
 
 
 class Network(nn.Module):

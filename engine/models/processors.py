@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from engine.data.decode import Geometry, decode
-from engine.errors import InputError
-from engine.models.network import Preprocessing
-from engine.types import Floats, Pixels
+from ..data.decode import decode
+from ..errors import InputError
+from ..geometry import Geometry, Preprocessing
+from ..types import Floats, Pixels
 
 TOLERANCE = 0.01
 """Of the mean difference in 0–1 pixels. A resize that is off by one pixel gives more."""

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from engine.array_files import load_tensors
-from engine.errors import InputError, listing
+from ..errors import InputError, listing
+from ..tensor_files import load_tensors
 
 WRAPPERS = (
     "state_dict",

@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from engine.files import replacing
+from ..files import replacing
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:

@@ -5,15 +5,15 @@ from dataclasses import asdict
 
 import numpy as np
 
-from engine.analysis.accuracy import GROUPS, balancing_weights
-from engine.analysis.evaluation import Evaluator, Method, Scoring
-from engine.analysis.intervals import paired_gain
-from engine.analysis.outputs import Outputs
-from engine.reporting.results import Results
-from engine.reporting.saved import usable_choice
-from engine.reporting.sheets import Sheet, label, number, percent, span
-from engine.runs.folder import Run
-from engine.types import Json
+from ..analysis.accuracy import GROUPS, balancing_weights
+from ..analysis.evaluation import Evaluator, Method, Scoring
+from ..analysis.intervals import paired_gain
+from ..analysis.outputs import Outputs
+from ..runs.folder import Run
+from ..types import Json
+from .results import Results
+from .saved import usable_choice
+from .sheets import Sheet, label, number, percent, span
 
 UNSHOWN_OPTIONS = ("threads", "device")
 

@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Callable
 
-from engine.analysis.accuracy import GROUPS
-from engine.errors import lookup
-from engine.reporting import sheets
-from engine.text import printable, to_csv
-from engine.types import Json
+from ..analysis.accuracy import GROUPS
+from ..errors import lookup
+from ..text import printable, to_csv
+from ..types import Json
+from . import sheets
 
 _PLAIN_FIGURES = (
     "accuracy", "balanced_accuracy", *GROUPS, "ece", "nll", "brier", "mce", "classwise_ece",
@@ -69,7 +69,7 @@ def _csv(report: Json) -> str:
 
 
 def _html(report: Json) -> str:
-    from engine.reporting.page import page
+    from .page import page
 
     return page(report)
 

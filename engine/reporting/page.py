@@ -3,10 +3,10 @@
 from base64 import b64encode
 from html import escape
 
-from engine.reporting import plots, sheets
-from engine.reporting.saved import main_row
-from engine.text import printable
-from engine.types import Json
+from ..text import printable
+from ..types import Json
+from . import plots, sheets
+from .saved import main_row
 
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1d2430 }

@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from engine.reporting import sheets
-from engine.reporting.saved import main_row
-from engine.text import printable
-from engine.types import Json
+from ..text import printable
+from ..types import Json
+from . import sheets
+from .saved import main_row
 
 COLOURS = {"many": "#2f6fdd", "medium": "#17a589", "few": "#e67e22", "": "#2f6fdd"}
 GREY, RED = "#566070", "#d9534f"

@@ -7,17 +7,17 @@ from functools import cached_property
 
 import numpy as np
 
-from engine.analysis import unknowns
-from engine.analysis.accuracy import GROUPS, NEAR_CHANCE, Accuracy, near_chance
-from engine.analysis.calibrators import CALIBRATORS
-from engine.analysis.evaluation import Evaluator, Method
-from engine.analysis.intervals import mean_interval, wilson
-from engine.analysis.outputs import UNKNOWN
-from engine.analysis.predictions import class_gaps
-from engine.analysis.reliability import Reliability, bin_of
-from engine.analysis.scores import Scores
-from engine.errors import InputError, unknown
-from engine.types import Floats, Json, Progress, silent
+from ..analysis import unknowns
+from ..analysis.accuracy import GROUPS, NEAR_CHANCE, Accuracy, near_chance
+from ..analysis.calibrators import CALIBRATORS
+from ..analysis.evaluation import Evaluator, Method
+from ..analysis.intervals import mean_interval, wilson
+from ..analysis.outputs import UNKNOWN
+from ..analysis.predictions import class_gaps
+from ..analysis.reliability import Reliability, bin_of
+from ..analysis.scores import Scores
+from ..errors import InputError, unknown
+from ..types import Floats, Json, Progress, silent
 
 CURVE_POINTS = 50
 

@@ -5,12 +5,12 @@ import json
 from contextlib import suppress
 from dataclasses import asdict
 
-from engine import VERSION
-from engine.analysis.evaluation import Evaluator, Method, Scoring
-from engine.errors import InputError
-from engine.reporting.results import Results
-from engine.runs.folder import Choice, Run
-from engine.types import Json, Progress, silent
+from .. import VERSION
+from ..analysis.evaluation import Evaluator, Method, Scoring
+from ..errors import InputError
+from ..runs.folder import Choice, Run
+from ..types import Json, Progress, silent
+from .results import Results
 
 
 def usable_choice(run: Run, evaluator: Evaluator) -> Choice | None:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from engine.analysis.classifiers import CLASSIFIERS
-from engine.analysis.evaluation import Evaluator, Fitted, Method
-from engine.errors import InputError
-from engine.runs.folder import Choice
-from engine.types import Json
+from ..analysis.classifiers import CLASSIFIERS
+from ..analysis.evaluation import Evaluator, Fitted, Method
+from ..errors import InputError
+from ..runs.folder import Choice
+from ..types import Json
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from engine.analysis.accuracy import GROUPS
-from engine.reporting.saved import main_row
-from engine.types import Json
+from ..analysis.accuracy import GROUPS
+from ..types import Json
+from .saved import main_row
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,13 @@ from pathlib import Path
 from secrets import token_hex
 from urllib.parse import quote
 
-from engine.errors import InputError, unknown
-from engine.files import PARTIAL, typed_path
-from engine.runs.folder import ACTIVE, EVENTS, FORMAT, MANIFEST, DamagedRunError, NewerRunError, Run
-from engine.runs.liveness import LOCK
-from engine.runs.writer import RunWriter
-from engine.types import Json
-from engine.user import remember, remembered
+from ..errors import InputError, unknown
+from ..files import PARTIAL, typed_path
+from ..types import Json
+from ..user import remember, remembered
+from .folder import ACTIVE, EVENTS, FORMAT, MANIFEST, DamagedRunError, NewerRunError, Run
+from .liveness import LOCK
+from .writer import RunWriter
 
 
 def home() -> Path:

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 
-from engine.errors import InputError
-from engine.runs import catalog
-from engine.runs.folder import ACTIVE, LOG, STOP, Run
-from engine.runs.writer import RunWriter
-from engine.types import Json
+from ..errors import InputError
+from ..types import Json
+from . import catalog
+from .folder import ACTIVE, LOG, STOP, Run
+from .writer import RunWriter
 
 TUNING = {
     # glibc otherwise hands every activation tensor back to the kernel and faults it in again,
@@ -29,6 +29,11 @@ Worker = subprocess.Popen[bytes]
 def module_command(module: str, *arguments: str) -> list[str]:
     """-P keeps the working directory off the path: many vision projects have an engine.py."""
     return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def engine_command(module: str, *arguments: str) -> list[str]:
+    """The command that runs a module of this package, under the name that works here."""
+    return module_command(f"{__name__.removesuffix('.runs.control')}.{module}", *arguments)
 
 
 def create(name: str, kind: str, request: Json, **more: object) -> RunWriter:
@@ -80,7 +85,7 @@ def launch(writer: RunWriter, environment: Mapping[str, str] | None = None) -> W
     """
     with writer, (writer.run.path / LOG).open("wb") as log:
         return subprocess.Popen(
-            module_command("engine.training.worker", str(writer.run.path), str(writer.lock)),
+            engine_command("training.worker", str(writer.run.path), str(writer.lock)),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from engine.types import Json
+from ..types import Json
 
 PARTS = "parts"
 """The folder beside the log in which other jobs train ensemble members, with logs of their own."""

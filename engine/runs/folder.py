@@ -11,13 +11,13 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from engine.analysis.evaluation import Method
-from engine.analysis.outputs import MODEL, Outputs
-from engine.errors import InputError, first_line
-from engine.files import replacing
-from engine.runs import liveness
-from engine.runs.events import PARTS, History
-from engine.types import Array, Json
+from ..analysis.evaluation import Method
+from ..analysis.outputs import MODEL, Outputs
+from ..errors import InputError, first_line
+from ..files import replacing
+from ..types import Array, Json
+from . import liveness
+from .events import PARTS, History
 
 FORMAT = 1
 MANIFEST, DATA, CHOICE = "manifest.json", "data.json", "choice.json"

@@ -13,8 +13,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from engine.errors import InputError
-from engine.types import Json
+from ..errors import InputError
+from ..types import Json
 
 LOCK, HEARTBEAT = "worker.lock", "heartbeat"
 HEARTBEAT_PERIOD = 5.0

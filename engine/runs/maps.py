@@ -6,10 +6,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from engine.analysis.blocks import AbandonedError, abandoned
-from engine.runs.control import module_command
-from engine.runs.folder import Run
-from engine.types import Floats
+from ..analysis.blocks import AbandonedError, abandoned
+from ..types import Floats
+from .control import engine_command
+from .folder import Run
 
 
 def saved_umap(run: Run, split: str) -> Floats | None:
@@ -20,7 +20,7 @@ def saved_umap(run: Run, split: str) -> Floats | None:
 
 def compute_umap(run: Run, split: str) -> Floats:
     """The position of each of the split's `map_rows`. Raises RuntimeError if UMAP fails."""
-    command = module_command("engine.training.umap_map", str(run.path), split)
+    command = engine_command("training.umap_map", str(run.path), split)
     with subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as process:

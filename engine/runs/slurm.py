@@ -10,10 +10,10 @@ from pathlib import Path
 from shutil import which
 from typing import Any
 
-from engine.errors import InputError, first_line, missing_extra
-from engine.runs import control
-from engine.runs.folder import Run
-from engine.runs.writer import RunWriter
+from ..errors import InputError, first_line, missing_extra
+from . import control
+from .folder import Run
+from .writer import RunWriter
 
 WARNING_SECONDS = 30
 """Before its time is up, a job gets this long to write a checkpoint and requeue."""

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.files import PARTIAL, replacing
-from engine.runs import liveness
-from engine.runs.events import EventLog
-from engine.runs.folder import (
+from ..files import PARTIAL, replacing
+from ..types import Array, Json
+from . import liveness
+from .events import EventLog
+from .folder import (
     ARRAYS,
     DATA,
     EVENTS,
@@ -23,7 +24,6 @@ from engine.runs.folder import (
     Run,
     write_json,
 )
-from engine.types import Array, Json
 
 
 class RunWriter:

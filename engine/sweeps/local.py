@@ -8,10 +8,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from engine.cores import cores
-from engine.runs import control, liveness
-from engine.runs.folder import Run
-from engine.runs.writer import RunWriter
+from ..cores import cores
+from ..runs import control, liveness
+from ..runs.folder import Run
+from ..runs.writer import RunWriter
 
 Slot = dict[str, str]
 """The environment that confines a worker to its share of the machine."""
@@ -47,7 +47,7 @@ def start(writers: list[RunWriter], free: list[Slot]) -> None:
         writer.update(status="queued")
     members = {str(writer.run.path): writer.lock for writer in writers}
     process = subprocess.Popen(
-        control.module_command("engine.sweeps.local"),
+        control.engine_command("sweeps.local"),
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

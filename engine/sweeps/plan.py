@@ -8,20 +8,20 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from engine.analysis.calibrators import CALIBRATORS
-from engine.analysis.classifiers import CLASSIFIERS
-from engine.analysis.evaluation import Method
-from engine.analysis.outputs import INFERENCES
-from engine.config.request import read_toml, resolve, spelled
-from engine.config.shipped import preset_files
-from engine.errors import InputError, lookup, unknown
-from engine.limits import check_size
-from engine.reporting.formats import FLAT_FIGURES
-from engine.reporting.sheets import label
-from engine.runs import catalog, control
-from engine.runs.folder import ACTIVE, Run
-from engine.runs.writer import RunWriter
-from engine.types import Json
+from ..analysis.calibrators import CALIBRATORS
+from ..analysis.classifiers import CLASSIFIERS
+from ..analysis.evaluation import Method
+from ..analysis.outputs import INFERENCES
+from ..config.request import read_toml, resolve, spelled
+from ..config.shipped import preset_files
+from ..errors import InputError, lookup, unknown
+from ..limits import check_size
+from ..reporting.formats import FLAT_FIGURES
+from ..reporting.sheets import label
+from ..runs import catalog, control
+from ..runs.folder import ACTIVE, Run
+from ..runs.writer import RunWriter
+from ..types import Json
 
 MAX_MEMBERS = 400
 """Each waiting member holds two open files, and 1,024 is a common limit."""

@@ -3,14 +3,14 @@
 from collections import Counter
 from statistics import mean, stdev
 
-from engine.errors import InputError
-from engine.reporting.formats import flat_row
-from engine.reporting.saved import main_row, run_report
-from engine.reporting.sheets import Sheet, label
-from engine.runs import catalog
-from engine.runs.folder import ACTIVE, Run
-from engine.sweeps.plan import Sweep
-from engine.types import Json
+from ..errors import InputError
+from ..reporting.formats import flat_row
+from ..reporting.saved import main_row, run_report
+from ..reporting.sheets import Sheet, label
+from ..runs import catalog
+from ..runs.folder import ACTIVE, Run
+from ..types import Json
+from .plan import Sweep
 
 UNSCALED = ("nll", "brier", "tau", "temperature")
 

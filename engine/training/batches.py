@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from engine.config.options import Config
-from engine.data.augment import crop_and_mirror, cut_and_mix, to_float
-from engine.data.samplers import epoch_order
-from engine.data.store import Reader
-from engine.types import Floats, Ints
+from ..config.options import Config
+from ..data.augment import crop_and_mirror, cut_and_mix, to_float
+from ..data.samplers import epoch_order
+from ..data.store import Reader
+from ..types import Floats, Ints
 
 RESIDENT_BYTES = 512 * 2**20
 """Training images up to this size live in one tensor on the device; more are read as needed."""

@@ -2,15 +2,15 @@
 
 import torch
 
-from engine.config.options import Config
-from engine.config.recipes import recipe
-from engine.config.request import to_config
-from engine.data.augment import to_float
-from engine.data.mirrors import mirror_sensitive
-from engine.data.store import Reader
-from engine.errors import listing
-from engine.training.job import Job
-from engine.types import Json
+from ..config.options import Config
+from ..config.recipes import recipe
+from ..config.request import to_config
+from ..data.augment import to_float
+from ..data.mirrors import mirror_sensitive
+from ..data.store import Reader
+from ..errors import listing
+from ..types import Json
+from .job import Job
 
 
 def with_defaults(request: Json, job: Job, read_small: Reader, notes: list[str]) -> Config:

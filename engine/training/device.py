@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import torch
 
-from engine.config.options import Config
-from engine.errors import unknown
+from ..config.options import Config
+from ..errors import unknown
 
 
 @dataclass(frozen=True)

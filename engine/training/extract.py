@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from engine.data.augment import to_float
-from engine.data.store import Reader
-from engine.files import replacing
-from engine.models.network import Extractor
-from engine.training.device import Hardware
-from engine.types import Floats, Ints
+from ..data.augment import to_float
+from ..data.store import Reader
+from ..files import replacing
+from ..models.network import Extractor
+from ..types import Floats, Ints
+from .device import Hardware
 
 PIECE_PERIOD = 10.0
 

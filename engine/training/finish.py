@@ -1,9 +1,9 @@
 """The last stages of any run, which need no torch: fitting heads, and the results."""
 
-from engine.analysis.classifiers import fit_classifiers
-from engine.analysis.outputs import MODEL
-from engine.reporting.saved import headline, main_row, run_report
-from engine.training.reporter import Reporter
+from ..analysis.classifiers import fit_classifiers
+from ..analysis.outputs import MODEL
+from ..reporting.saved import headline, main_row, run_report
+from .reporter import Reporter
 
 
 def fit_heads(reporter: Reporter, member: str = MODEL) -> None:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from engine.config.options import Config
-from engine.data import shifts, store
-from engine.data.decode import Geometry
-from engine.data.splits import Splits
-from engine.models import factory
-from engine.training import device
+from ..config.options import Config
+from ..data import shifts, store
+from ..data.splits import Splits
+from ..geometry import Geometry
+from ..models import factory
+from . import device
 
 
 @dataclass(frozen=True)

@@ -9,22 +9,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from engine.analysis.accuracy import Accuracy, Groups
-from engine.analysis.heads import Head
-from engine.analysis.outputs import MODEL, head_arrays
-from engine.analysis.predictions import predict
-from engine.analysis.scores import Scores
-from engine.config.options import Config
-from engine.data.samplers import class_shares
-from engine.models.network import Network
-from engine.models.tensors import prefixed, restore, save_tensors
-from engine.runs.events import loggable
-from engine.training.batches import Batches
-from engine.training.device import Hardware
-from engine.training.losses import make_loss
-from engine.training.optimizer import Optimizer, schedule
-from engine.training.reporter import Reporter, StoppedError
-from engine.types import Floats, Ints
+from ..analysis.accuracy import Accuracy, Groups
+from ..analysis.heads import Head
+from ..analysis.outputs import MODEL, head_arrays
+from ..analysis.predictions import predict
+from ..analysis.scores import Scores
+from ..config.options import Config
+from ..data.samplers import class_shares
+from ..models.network import Network
+from ..models.tensors import prefixed, restore, save_tensors
+from ..runs.events import loggable
+from ..types import Floats, Ints
+from .batches import Batches
+from .device import Hardware
+from .losses import make_loss
+from .optimizer import Optimizer, schedule
+from .reporter import Reporter, StoppedError
 
 CHECKPOINT_PERIOD = 5.0
 """Seconds at least, and at least fifty times what the last one took."""

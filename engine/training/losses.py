@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from engine.config.options import Config
-from engine.types import Floats
+from ..config.options import Config
+from ..types import Floats
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 EFFECTIVE_NUMBER_BETA = 0.9999

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
-from engine.config.options import Config
-from engine.models.network import Network
+from ..config.options import Config
+from ..models.network import Network
 
 MUON_MOMENTUM = 0.6
 HEAD_RATE, BIAS_RATE = 0.2, 85.0

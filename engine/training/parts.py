@@ -2,9 +2,9 @@
 
 import time
 
-from engine.files import replacing
-from engine.runs import control
-from engine.training.reporter import Reporter
+from ..files import replacing
+from ..runs import control
+from .reporter import Reporter
 
 
 def adopt(reporter: Reporter, index: int) -> bool:

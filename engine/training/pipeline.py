@@ -7,26 +7,26 @@ import numpy as np
 import torch
 from torch import nn
 
-from engine.analysis.classifiers import CLASSIFIERS
-from engine.analysis.outputs import MODEL, head_arrays
-from engine.data.augment import to_float
-from engine.data.shifts import shift
-from engine.data.store import Reader
-from engine.errors import InputError
-from engine.models import factory
-from engine.models.fastnet import Whitening
-from engine.models.names import is_factory
-from engine.models.network import Extractor, Network, Views
-from engine.models.tensors import restore, save_tensors
-from engine.training.batches import Batches
-from engine.training.extract import features_by_batch, resumable
-from engine.training.finish import fit_heads
-from engine.training.job import Job
-from engine.training.loop import Training, trained_head
-from engine.training.parts import adopt
-from engine.training.prepare import prepare
-from engine.training.reporter import Reporter
-from engine.types import Array, Floats, Ints, Pixels
+from ..analysis.classifiers import CLASSIFIERS
+from ..analysis.outputs import MODEL, head_arrays
+from ..data.augment import to_float
+from ..data.shifts import shift
+from ..data.store import Reader
+from ..errors import InputError
+from ..models import factory
+from ..models.fastnet import Whitening
+from ..models.names import is_factory
+from ..models.network import Extractor, Network, Views
+from ..models.tensors import restore, save_tensors
+from ..types import Array, Floats, Ints, Pixels
+from .batches import Batches
+from .extract import features_by_batch, resumable
+from .finish import fit_heads
+from .job import Job
+from .loop import Training, trained_head
+from .parts import adopt
+from .prepare import prepare
+from .reporter import Reporter
 
 
 def run_model(reporter: Reporter) -> None:

@@ -5,25 +5,25 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from engine.config.options import Config
-from engine.config.recipes import PHOTO_BACKBONE, SMALL_IMAGE
-from engine.config.request import to_config
-from engine.data import shifts, store
-from engine.data.decode import Geometry
-from engine.data.sources import open_source
-from engine.data.sources.source import Source, digest, stamp
-from engine.data.splits import Splits, given_splits, limited, split_for_training, with_validation
-from engine.errors import InputError, listing
-from engine.labels import read_counts
-from engine.models import classes, factory
-from engine.models.libraries import UnavailableError
-from engine.models.names import allow_import
-from engine.training import device
-from engine.training.defaults import with_defaults
-from engine.training.job import Job
-from engine.training.record import publish_samples, record, thumbnail_geometry
-from engine.training.reporter import Reporter
-from engine.types import Ints, Json
+from ..config.options import Config
+from ..config.recipes import PHOTO_BACKBONE, SMALL_IMAGE
+from ..config.request import to_config
+from ..data import shifts, store
+from ..data.sources import open_source
+from ..data.sources.source import Source, digest, stamp
+from ..data.splits import Splits, given_splits, limited, split_for_training, with_validation
+from ..errors import InputError, listing
+from ..geometry import Geometry
+from ..labels import read_counts
+from ..models import classes, factory
+from ..models.libraries import UnavailableError
+from ..models.names import allow_import
+from ..types import Ints, Json
+from . import device
+from .defaults import with_defaults
+from .job import Job
+from .record import publish_samples, record, thumbnail_geometry
+from .reporter import Reporter
 
 
 def prepare(reporter: Reporter) -> Job:
@@ -37,7 +37,7 @@ def prepare(reporter: Reporter) -> Job:
     allow_import(writer.manifest)
 
     reporter.progress("Reading the data", 0, 1)
-    source = open_source(config.data, reporter.progress)
+    source = open_source(config, reporter.progress)
     native = store.native_geometry(source)
     notes = list(source.notes)
     reporter.progress("Loading the model", 0, 1)

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from engine.analysis.accuracy import group_classes
-from engine.analysis.outputs import UNKNOWN, encode_paths
-from engine.data import store
-from engine.data.decode import Geometry
-from engine.data.sources.source import Source
-from engine.data.splits import Splits
-from engine.errors import listing
-from engine.training.job import Job
-from engine.training.reporter import Reporter
-from engine.types import Ints, Json
+from ..analysis.accuracy import group_classes
+from ..analysis.outputs import UNKNOWN, encode_paths
+from ..data import store
+from ..data.sources.source import Source
+from ..data.splits import Splits
+from ..errors import listing
+from ..geometry import Geometry
+from ..types import Ints, Json
+from .job import Job
+from .reporter import Reporter
 
 THUMBNAIL = 32
 
@@ -24,7 +24,9 @@ THUMBNAIL = 32
 def thumbnail_geometry(native: Geometry) -> Geometry:
     if max(native.height, native.width) <= THUMBNAIL:
         return native
-    return Geometry(THUMBNAIL, THUMBNAIL, native.channels, THUMBNAIL, draft=True)
+    return Geometry(
+        THUMBNAIL, THUMBNAIL, native.channels, THUMBNAIL, draft=True, value_range=native.value_range
+    )
 
 
 def record(

@@ -2,7 +2,7 @@
 
 import time
 
-from engine.runs.writer import RunWriter
+from ..runs.writer import RunWriter
 
 
 class StoppedError(Exception):

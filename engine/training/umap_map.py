@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.analysis.embedding import map_rows, principal_components
-from engine.runs.folder import Run
+from ..analysis.embedding import map_rows, principal_components
+from ..runs.folder import Run
 
 if __name__ == "__main__":
     os.nice(10)

@@ -10,12 +10,12 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from engine.errors import InputError, first_line
-from engine.runs import liveness
-from engine.runs.folder import Run
-from engine.runs.writer import RunWriter
-from engine.training.finish import conclude, fit_heads
-from engine.training.reporter import Reporter, StoppedError
+from ..errors import InputError, first_line
+from ..runs import liveness
+from ..runs.folder import Run
+from ..runs.writer import RunWriter
+from .finish import conclude, fit_heads
+from .reporter import Reporter, StoppedError
 
 STOP_GRACE = 60
 """Seconds to reach a checkpoint after a request to stop, before leaving without one."""
@@ -35,7 +35,7 @@ def work(writer: RunWriter) -> str:
             writer.events.write("ready")
             fit_heads(reporter)
         else:
-            from engine.training.pipeline import run_model
+            from .pipeline import run_model
 
             run_model(reporter)
         conclude(reporter)

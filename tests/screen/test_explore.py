@@ -11,9 +11,9 @@ from engine.analysis.evaluation import Method
 from engine.reporting.saved import run_report
 from engine.runs.folder import Choice
 from engine.runs.maps import saved_umap
+from tests.commands.test_commands import ODD_NAMES
 from tests.helpers import evaluator_of, long_tailed, plain_ece, plain_scores, saved_run
 from tests.screen.driving import opened, press, settle, text
-from tests.test_commands import ODD_NAMES
 
 
 @pytest.mark.parametrize(("classes", "samples"), [(10, 600), (1000, 3000)])

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from engine.data.sources import arrays, downloads, folders, idx, lists, parquet
-from engine.data.sources.source import Source
-from engine.errors import InputError
-from engine.types import Progress, silent
+from ...config.options import Config
+from ...errors import InputError
+from ...types import Progress, silent
+from . import arrays, downloads, folders, idx, lists, parquet
+from .source import Source
 
 READERS: tuple[Callable[[Path], Source | None], ...] = (
     arrays.read_npz,
@@ -20,7 +21,9 @@ READERS: tuple[Callable[[Path], Source | None], ...] = (
 NAMES = ("digits", *downloads.DATA_SETS)
 
 
-def open_source(data: str, progress: Progress = silent) -> Source:
+def open_source(config: Config, progress: Progress = silent) -> Source:
+    """The images that `config.data` names."""
+    data = config.data
     if data in ("digits", "digits-lt"):
         return arrays.digits()
     if data in downloads.DATA_SETS:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from engine import array_files
-from engine.analysis.sampling import rank_in_class
-from engine.data.sources.source import Source, digest
-from engine.errors import InputError, listing
-from engine.labels import canonical, encode_labels, standard_split
-from engine.types import Array, Pixels
+from ... import array_files
+from ...analysis.sampling import rank_in_class
+from ...errors import InputError, listing
+from ...labels import canonical, encode_labels, standard_split
+from ...types import Array, Pixels
+from .source import Source, digest
 
 
 def digits() -> Source:

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from engine.data.sources import arrays
-from engine.data.sources.source import Source
-from engine.errors import InputError, first_line
-from engine.files import replacing
-from engine.types import Array, Progress
-from engine.user import cache_folder
+from ...errors import InputError, first_line
+from ...files import replacing
+from ...types import Array, Progress
+from ...user import cache_folder
+from . import arrays
+from .source import Source
 
 DATA_SETS = {
     "mnist": ("MNIST", 12),

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from engine.data.sources.source import Source, from_files, is_clutter, is_image
-from engine.errors import InputError, listing
-from engine.labels import standard_split
+from ...errors import InputError, listing
+from ...labels import standard_split
+from .source import Source, from_files, is_clutter, is_image
 
 
 def read(root: Path) -> Source | None:

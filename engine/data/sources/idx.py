@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.data.sources.arrays import from_arrays
-from engine.data.sources.source import Source
-from engine.errors import InputError
-from engine.limits import MAX_VALUES, check_size
-from engine.types import Array
+from ...errors import InputError
+from ...limits import MAX_VALUES, check_size
+from ...types import Array
+from .arrays import from_arrays
+from .source import Source
 
 IMAGES = re.compile(r"(train|t10k|test)-images[-.]idx3-ubyte(\.gz)?")
 

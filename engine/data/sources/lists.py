@@ -4,9 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from engine.data.sources.source import Source, from_files, is_clutter, is_image
-from engine.errors import InputError, listing
-from engine.labels import (
+from ...errors import InputError, listing
+from ...labels import (
     LABEL_COLUMNS,
     PATH_COLUMNS,
     SPLIT_COLUMNS,
@@ -16,7 +15,8 @@ from engine.labels import (
     split_in,
     standard_split,
 )
-from engine.text import read_text
+from ...text import read_text
+from .source import Source, from_files, is_clutter, is_image
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 IMAGENET_SOLUTION = "LOC_val_solution.csv"
@@ -73,7 +73,7 @@ def _split_folders(path: Path) -> list[Path]:
 
 def _lacks_labels(file: Path) -> bool:
     """Imagenette, for one, comes with a table of other things about its images."""
-    from engine.tables import read_table
+    from ...tables import read_table
 
     if file.suffix.lower() == ".txt":
         return False
@@ -116,7 +116,7 @@ def _lines(file: Path, split: str) -> Iterator[Item]:
 
 
 def _rows(file: Path, split: str) -> list[Item]:
-    from engine.tables import read_table
+    from ...tables import read_table
 
     table = read_table(file, (*PATH_COLUMNS, *LABEL_COLUMNS))
     if len(table.names) == 2 and is_image(table.names[0]):
@@ -144,7 +144,7 @@ def _imagenet_folder(solution: Path, given: Path) -> Path | None:
 
 def _imagenet(solution: Path, given: Path) -> list[Item]:
     """A flat folder, labelled by rows of an image's id and its boxes, each led by a WordNet id."""
-    from engine.tables import read_table
+    from ...tables import read_table
 
     folder = _imagenet_folder(solution, given) or given
     table = read_table(solution, ["ImageId"])

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from engine.data.sources.source import Encoded, Source, digest, is_clutter, stamp
-from engine.errors import InputError, first_line, listing
-from engine.labels import (
+from ...errors import InputError, first_line, listing
+from ...labels import (
     LABEL_COLUMNS,
     PATH_COLUMNS,
     SPLIT_COLUMNS,
@@ -18,6 +17,7 @@ from engine.labels import (
     split_in,
     standard_split,
 )
+from .source import Encoded, Source, digest, is_clutter, stamp
 
 
 def read(path: Path) -> Source | None:
@@ -47,7 +47,7 @@ def _files(path: Path) -> list[Path]:
 def _read(files: list[Path]) -> Source | None:
     import pyarrow.parquet as pq
 
-    from engine.tables import Table
+    from ...tables import Table
 
     schema = pq.read_schema(files[0])
     header = Table(files[0], schema.names, [])

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.errors import InputError, listing
-from engine.labels import encode_labels
-from engine.limits import MAX_SAMPLES, check_size
-from engine.types import Array, Ints, Pixels
+from ...errors import InputError, listing
+from ...labels import encode_labels
+from ...limits import MAX_SAMPLES, check_size
+from ...types import Array, Ints, Pixels
 
 Encoded = Path | bytes | Pixels
 """One image: its file, its file's bytes, or its pixels."""
@@ -39,6 +39,8 @@ class Source:
     notes: list[str] = field(default_factory=list)
     folders: list[str] | None = None
     """Where classes are folders: all their names, empty ones too, in torchvision's order."""
+    columns: dict[str, Array] = field(default_factory=dict)
+    """The other columns of a list or a Parquet file: by name, one UTF-8 value per image."""
 
     def __post_init__(self) -> None:
         check_size("the data", len(self.labels), "images", MAX_SAMPLES)

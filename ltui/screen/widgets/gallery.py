@@ -16,7 +16,8 @@ def sample_image(outputs: Outputs, split: str, row: int) -> Pixels | None:
     """From the run's thumbnails or, for an imported run, from the file if it is on this machine."""
     if (images := outputs.arrays.get(f"{split}/images")) is not None:
         return np.asarray(images[row])
-    from engine.data.decode import UNREADABLE, Geometry, decode
+    from engine.data.decode import UNREADABLE, decode
+    from engine.geometry import Geometry
 
     with suppress(*UNREADABLE):
         if (

@@ -14,10 +14,11 @@ from sklearn.datasets import load_digits
 
 from engine.config.options import Config
 from engine.data import store
-from engine.data.decode import Geometry, decode
+from engine.data.decode import decode
 from engine.data.sources import open_source
 from engine.data.splits import split_for_training
 from engine.errors import InputError
+from engine.geometry import Geometry
 from tests.helpers import write_classes, write_image
 
 SMALL = Geometry(8, 8)
@@ -31,7 +32,7 @@ def described(source):
 
 
 def test_embedded_digits_are_scikit_learns():
-    source, digits = open_source("digits"), load_digits()
+    source, digits = open_source(Config(data="digits")), load_digits()
     ours = sorted(
         zip(
             source.labels.tolist(),
@@ -51,7 +52,7 @@ def test_keras_layouts_all_read_alike():
         (x.transpose(0, 3, 1, 2), y.astype(float)),
     ):
         np.savez("data.npz", x_train=images, y_train=labels)
-        source = open_source("data.npz")
+        source = open_source(Config(data="data.npz"))
         assert (source.pixels == x).all()
         assert (source.classes, source.labels.tolist()) == (["1", "2", "10"], [0, 1, 2] * 2)
 
@@ -69,7 +70,7 @@ def test_keras_layouts_all_read_alike():
 def test_bad_arrays_are_refused(arrays, message):
     np.savez("data.npz", **arrays)
     with pytest.raises(InputError, match=message):
-        open_source("data.npz")
+        open_source(Config(data="data.npz"))
 
 
 @pytest.mark.parametrize("suffix", ["", ".gz"])
@@ -84,14 +85,14 @@ def test_idx_files_read_as_torchvision_reads_them(suffix):
             Path(f"plain-{name}-{split}").write_bytes(content)
             file = Path(f"{split}-{name}-ubyte{suffix}")
             file.write_bytes(gzip.compress(content) if suffix else content)
-    source = open_source(".")
+    source = open_source(Config(data="."))
     expected = torchvision.datasets.mnist.read_image_file
     assert (source.pixels[6:, ..., 0] == expected("plain-images-idx3-t10k").numpy()).all()
     assert source.splits.tolist() == ["train"] * 6 + ["test"] * 3
     assert source.labels.tolist() == [0, 1, 2] * 3
     file.write_bytes(file.read_bytes()[:-12] if suffix else content[:-1])
     with pytest.raises(InputError, match=r"t10k-labels.* is (damaged|cut short)"):
-        open_source(".")
+        open_source(Config(data="."))
 
 
 def test_clutter_is_neither_class_nor_image(tmp_path):
@@ -102,7 +103,7 @@ def test_clutter_is_neither_class_nor_image(tmp_path):
         (root / "cat" / name).write_bytes(b"\0")
     (root / "README.txt").write_text("Photos of pets")
     write_image(root / "dog" / "deep" / "B.JPG")
-    assert described(open_source(str(root))) == [
+    assert described(open_source(Config(data=str(root)))) == [
         ("0.png", "cat", "train"),
         ("0.png", "dog", "train"),
         ("B.JPG", "dog", "train"),
@@ -114,14 +115,16 @@ def test_labels_follow_the_training_names(tmp_path):
     write_classes(tmp_path / "valid", {"c": 1, "aa": 1})
     write_classes(tmp_path / "test_set", {"b": 1})
     (tmp_path / "valid" / "a").mkdir()
-    source = open_source(str(tmp_path))
+    source = open_source(Config(data=str(tmp_path)))
     splits = split_for_training(source, np.arange(len(source.labels)), Config())
     assert splits.classes == ["a", "b", "c"]
     assert (splits.labels_of("val").tolist(), splits.labels_of("test").tolist()) == ([2], [1])
 
 
 def test_a_class_may_be_called_train(tmp_path):
-    assert open_source(str(write_classes(tmp_path, {"bus": 1, "train": 1}))).classes == [
+    assert open_source(
+        Config(data=str(write_classes(tmp_path, {"bus": 1, "train": 1})))
+    ).classes == [
         "bus",
         "train",
     ]
@@ -142,21 +145,24 @@ def test_lists_as_people_save_them(tmp_path, name, text):
     write_image(tmp_path / "x 1.png")
     write_image(tmp_path / "y.png")
     Path(name).write_bytes(text.encode())
-    assert described(open_source(name)) == [("x 1.png", "cat", "train"), ("y.png", "dog", "train")]
+    assert described(open_source(Config(data=name))) == [
+        ("x 1.png", "cat", "train"),
+        ("y.png", "dog", "train"),
+    ]
 
 
 def test_a_list_per_split_never_puts_a_file_in_two(tmp_path):
     write_classes(tmp_path, {"n": 4})
     Path("ImageNet_LT_train.txt").write_text("n/0.png 0\nn/1.png 1\n")
     Path("ImageNet_LT_test.txt").write_text("n/1.png 1\nn/2.png 0\n")
-    assert described(open_source(".")) == [
+    assert described(open_source(Config(data="."))) == [
         ("0.png", "0", "train"),
         ("1.png", "1", "train"),
         ("2.png", "0", "test"),
     ]
     Path("ImageNet_LT_test.txt").write_text("n/1.png 0\nn/2.png 0\n")
     with pytest.raises(InputError, match="two labels"):
-        open_source(".")
+        open_source(Config(data="."))
 
 
 def test_kaggles_flat_imagenet(tmp_path):
@@ -165,10 +171,13 @@ def test_kaggles_flat_imagenet(tmp_path):
     Path("LOC_val_solution.csv").write_text(
         "ImageId,PredictionString\nv1,n02 1 2 3 4 n02 5 6 7 8\nv2,n01 1 2 3 4 \n"
     )
-    assert described(open_source(".")) == [("v1.JPEG", "n02", "val"), ("v2.JPEG", "n01", "val")]
-    assert len(open_source("ILSVRC").labels) == 2
+    assert described(open_source(Config(data="."))) == [
+        ("v1.JPEG", "n02", "val"),
+        ("v2.JPEG", "n01", "val"),
+    ]
+    assert len(open_source(Config(data="ILSVRC")).labels) == 2
     write_classes(tmp_path / "imagenet-r", {"n03": 3})
-    assert open_source("imagenet-r").classes == ["n03"]
+    assert open_source(Config(data="imagenet-r")).classes == ["n03"]
 
 
 def test_a_table_beside_class_folders(tmp_path):
@@ -176,9 +185,9 @@ def test_a_table_beside_class_folders(tmp_path):
         write_classes(tmp_path / "data" / split, {"a": 1, "b": 1})
     rows = "train/a/0.png,x\ntrain/b/0.png,y\n"
     Path("data/notes.csv").write_text(f"path,camera\n{rows}")
-    assert open_source("data").splits.tolist() == ["train"] * 2 + ["test"] * 2
+    assert open_source(Config(data="data")).splits.tolist() == ["train"] * 2 + ["test"] * 2
     Path("data/notes.csv").write_text(f"path,label\n{rows}")
-    source = open_source("data")
+    source = open_source(Config(data="data"))
     assert source.classes == ["x", "y"]
     assert source.notes == ["Left out folders that notes.csv has nothing of: test"]
 
@@ -195,7 +204,7 @@ def test_hugging_face_parquet(tmp_path):
             metadata=metadata,
         )
         pq.write_table(table, f"set/data/{split}-00000-of-00001.parquet", row_group_size=2)
-    source = open_source("set")
+    source = open_source(Config(data="set"))
     assert (source.classes, source.labels[:4].tolist()) == (["z", "y", "x"], [2, 0, 1, 1])
     assert source.splits.tolist() == ["train"] * 4 + ["val"] * 5
     assert source.fetch(2) == files[3].read_bytes()
@@ -215,11 +224,11 @@ def test_a_download_is_kept_and_offline_says_what_to_do(monkeypatch, tmp_path):
     monkeypatch.setenv("LTUI_CACHE", str(tmp_path))
     monkeypatch.setattr(torchvision.datasets, "MNIST", offline)
     with pytest.raises(InputError, match="local copy with --data PATH"):
-        open_source("mnist")
+        open_source(Config(data="mnist"))
     monkeypatch.setattr(torchvision.datasets, "MNIST", Mock)
-    assert open_source("mnist").classes == ["0", "1"]
+    assert open_source(Config(data="mnist")).classes == ["0", "1"]
     monkeypatch.setattr(torchvision.datasets, "MNIST", offline)
-    assert open_source("mnist").splits.tolist() == ["train"] * 4 + ["test"] * 2
+    assert open_source(Config(data="mnist")).splits.tolist() == ["train"] * 4 + ["test"] * 2
 
 
 def encoded(image, format="PNG", **options):
@@ -256,7 +265,7 @@ def test_the_cache_names_bad_files_and_notices_changed_ones(tmp_path):
     rows = np.arange(3)
     broken = root / "a/1.png"
     broken.write_bytes(broken.read_bytes()[:200])
-    first = store.cached(open_source(str(root)), rows, SMALL)
+    first = store.cached(open_source(Config(data=str(root))), rows, SMALL)
     assert list(first.unreadable) == [1]
     assert "truncated" in first.unreadable[1]
 
@@ -264,11 +273,11 @@ def test_the_cache_names_bad_files_and_notices_changed_ones(tmp_path):
         raise AssertionError
 
     assert (
-        store.cached(open_source(str(root)), rows, SMALL, must_not_decode).read(rows)
+        store.cached(open_source(Config(data=str(root))), rows, SMALL, must_not_decode).read(rows)
         == first.read(rows)
     ).all()
     os.utime(write_image(root / "b/0.png", 2), (1, 1))
     assert (
-        store.cached(open_source(str(root)), rows, SMALL).read(rows[2:])[0]
+        store.cached(open_source(Config(data=str(root))), rows, SMALL).read(rows[2:])[0]
         == decode(root / "b/0.png", SMALL)
     ).all()

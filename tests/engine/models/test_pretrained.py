@@ -18,9 +18,10 @@ from torch import nn
 from engine.config.evaluations import plan
 from engine.config.options import Config
 from engine.data.augment import to_float
-from engine.data.decode import Geometry, decode
+from engine.data.decode import decode
 from engine.data.sources import open_source
 from engine.errors import InputError
+from engine.geometry import Geometry
 from engine.models import classes, factory
 from engine.models.network import Extractor
 from engine.models.processors import imitate

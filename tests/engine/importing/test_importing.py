@@ -15,7 +15,8 @@ from engine.analysis.evaluation import Evaluator, Method
 from engine.api import analyse
 from engine.errors import InputError
 from engine.importing.arrays import from_arrays
-from engine.importing.files import read_outputs, summary
+from engine.importing.files import read_outputs
+from engine.importing.saving import summary
 from tests.helpers import evaluator_of, long_tailed, ltui, report, row
 
 

@@ -7,7 +7,7 @@ from safetensors.numpy import load_file
 from torch import nn
 
 from engine.config.options import Config
-from engine.data.decode import Geometry
+from engine.geometry import Geometry
 from engine.models import factory, winograd
 from engine.models.network import Extractor, Network
 from engine.runs import catalog

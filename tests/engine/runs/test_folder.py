@@ -20,7 +20,7 @@ from engine.runs.folder import FORMAT, Run
 from engine.runs.writer import RunWriter
 from tests.helpers import long_tailed, saved_run
 
-FIXTURES = Path(__file__).parent.parent / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 def test_two_writers_never_hold_one_run():

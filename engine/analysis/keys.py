@@ -1,0 +1,73 @@
+"""The names of a run's arrays. No other module spells one out.
+
+SPLIT/FIELD                    one value per sample
+SPLIT/columnN                  the Nth further column of the user's list, as UTF-8
+MEMBER/SPLIT/features          MEMBER is model0, model1, … or, for MC dropout, pass0, …
+MEMBER/SPLIT/HEAD              the scores of a head: joint, crt or ncm
+MEMBER/heads/CLASSIFIER/PART   what was trained or fitted
+"""
+
+from typing import Literal
+
+Field = Literal[
+    "labels", "paths", "images", "identities", "groups", "folds", "predictions", "confidences"
+]
+"""`identities` are hashes of content. Samples with one number in `groups` are not independent.
+`folds` says which fold scored a cross-validated sample. `predictions` and `confidences` are there
+only where there are no scores."""
+
+Part = Literal["weight", "bias", "centre", "scale"]
+
+HEADS = "heads"
+"""No split may have this name."""
+
+
+def model(index: int) -> str:
+    """The member that is an ensemble's `index`th model."""
+    return f"model{index}"
+
+
+def dropout_pass(index: int) -> str:
+    """The member that is the first model's `index`th pass of MC dropout."""
+    return f"pass{index}"
+
+
+MODEL = model(0)
+
+
+def samples(split: str, field: Field) -> str:
+    return f"{split}/{field}"
+
+
+def column(split: str, index: int) -> str:
+    return f"{split}/column{index}"
+
+
+def features(member: str, split: str) -> str:
+    return f"{member}/{split}/features"
+
+
+def scores(member: str, split: str, head: str = "joint") -> str:
+    return f"{member}/{split}/{head}"
+
+
+def part(member: str, classifier: str, name: Part) -> str:
+    """Passes of MC dropout share the first model's heads."""
+    owner = MODEL if member.startswith("pass") else member
+    return f"{owner}/{HEADS}/{classifier}/{name}"
+
+
+def split_of(key: str) -> str | None:
+    """The split whose samples are this array's rows; None for a head's part."""
+    *_, split, _ = words = key.split("/")
+    return None if len(words) == 4 else split
+
+
+def moved(key: str, split: str) -> str:
+    """The key of the same array in another split."""
+    *member, _, name = key.split("/")
+    return "/".join([*member, split, name])
+
+
+def belongs_to(key: str, member: str) -> bool:
+    return key.startswith(f"{member}/") and key.count("/") > 1

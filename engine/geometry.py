@@ -1,0 +1,51 @@
+"""How an image file becomes a model's input, as values that a run records."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Resize the short side to `resize`, then crop the centre; with no `resize`, just stretch."""
+
+    height: int
+    width: int
+    channels: int = 3
+    resize: int | None = None
+    interpolation: str = "bilinear"
+    squash: bool = False
+    """Resize both sides to `resize`, whatever the image's shape."""
+    floor_crop: bool = False
+    """Round the crop's corner down, as transformers does, not to even, as torchvision does."""
+    torch_resize: bool = False
+    """Resize with torchvision, as transformers does: it rounds differently from Pillow."""
+    draft: bool = False
+    """Let JPEG decode at a reduced size: several times faster, and slightly different."""
+    value_range: tuple[float, float] | None = None
+    """In images of more than eight bits, the values that become black and white."""
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.height, self.width, self.channels
+
+    def __str__(self) -> str:
+        size = f"{self.height}×{self.width}"
+        colour = "grey" if self.channels == 1 else "RGB"
+        if self.resize is None:
+            return f"{colour}, {self.interpolation} resize to {size}"
+        sides = "both sides" if self.squash else "the short side"
+        return (
+            f"{colour}, {self.interpolation} resize of {sides} to {self.resize}, centre crop {size}"
+        )
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """From an image file to a model's input."""
+
+    geometry: Geometry
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (1.0,)
+
+    def __str__(self) -> str:
+        mean, std = (", ".join(f"{v:.3g}" for v in values) for values in (self.mean, self.std))
+        return f"{self.geometry}, mean {mean}, std {std}"
