@@ -16,7 +16,8 @@ from ...labels import (
     standard_split,
 )
 from ...text import read_text
-from .source import Source, from_files, is_clutter, is_image
+from ...types import Array
+from .source import Source, from_files, is_clutter, is_image, joined_columns, other_columns
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 IMAGENET_SOLUTION = "LOC_val_solution.csv"
@@ -53,9 +54,10 @@ def read(path: Path) -> Source | None:
         raise InputError(
             f"{path} has several lists for one split: {listing(f.name for f in files)}; give one"
         )
-    items = [
-        item for file, split in zip(files, splits, strict=True) for item in _items(file, split)
-    ]
+    notes: list[str] = []
+    lists = [_items(file, split, notes) for file, split in zip(files, splits, strict=True)]
+    items = [item for listed, _ in lists for item in listed]
+    columns = joined_columns([c for _, c in lists], [len(listed) for listed, _ in lists])
     check_spellings((label for _, label, _ in items), "spell them alike, or rename one")
     unlisted = [
         folder.name
@@ -63,7 +65,9 @@ def read(path: Path) -> Source | None:
         if not any(item[0].startswith(os.path.normpath(folder) + os.sep) for item in items)
     ]
     note = f"Left out folders that {listing(f.name for f in files)} has nothing of:"
-    return from_files(items, [f"{note} {listing(unlisted)}"] if unlisted else [])
+    if unlisted:
+        notes.append(f"{note} {listing(unlisted)}")
+    return from_files(items, notes, columns)
 
 
 def _split_folders(path: Path) -> list[Path]:
@@ -85,13 +89,26 @@ def _mentions_images(file: Path) -> bool:
     """Tells a list from the notes and tables that also lie beside images."""
     with file.open("rb") as stream:
         words = stream.read(4096).translate(bytes.maketrans(b',;"', b"   ")).split()
+    if words and os.fsdecode(words[0]) in PATH_COLUMNS and (file.parent / "images").is_dir():
+        return True
     return sum(is_image(os.fsdecode(word)) for word in words) > 1
 
 
-def _items(file: Path, split: str) -> list[Item]:
-    rows = list(_lines(file, split)) if file.suffix.lower() == ".txt" else _rows(file, split)
+def _items(file: Path, split: str, notes: list[str]) -> tuple[list[Item], dict[str, Array]]:
+    is_text = file.suffix.lower() == ".txt"
+    rows, columns = (list(_lines(file, split)), {}) if is_text else _rows(file, split)
     if not rows:
         raise InputError(f"{file} lists no images")
+    if not is_image(rows[0][0]) and (folder := file.parent / "images").is_dir():
+        files = {f.stem: str(f) for f in folder.iterdir() if is_image(f.name)}
+        found = [row for row, (name, _, _) in enumerate(rows) if name in files]
+        if found:
+            if missing := [name for name, _, _ in rows if name not in files]:
+                notes.append(f"Left out {len(missing):,} rows with no file: {listing(missing, 3)}")
+            if unlisted := files.keys() - {name for name, _, _ in rows}:
+                notes.append(f"Left out {len(unlisted):,} images that {file.name} does not list")
+            items = [(files[name], canonical(label), s) for name, label, s in rows if name in files]
+            return items, {name: values[found] for name, values in columns.items()}
     sample = [path.replace("\\", "/") for path, _, _ in rows[:: max(1, len(rows) // 20)]]
     bases = [file.parent, file.parent / "images", file.parent / file.stem, file.parent.parent]
     base = next((b for b in bases if any((b / path).is_file() for path in sample)), None)
@@ -102,7 +119,7 @@ def _items(file: Path, split: str) -> list[Item]:
     return [
         (os.path.normpath(base / path.replace("\\", "/")), canonical(label), s)
         for path, label, s in rows
-    ]
+    ], columns
 
 
 def _lines(file: Path, split: str) -> Iterator[Item]:
@@ -115,7 +132,7 @@ def _lines(file: Path, split: str) -> Iterator[Item]:
         yield parts[0].strip(), parts[1], split
 
 
-def _rows(file: Path, split: str) -> list[Item]:
+def _rows(file: Path, split: str) -> tuple[list[Item], dict[str, Array]]:
     from ...tables import read_table
 
     table = read_table(file, (*PATH_COLUMNS, *LABEL_COLUMNS))
@@ -133,7 +150,9 @@ def _rows(file: Path, split: str) -> list[Item]:
                     column, row, f"is '{name}', not one of {listing(SPLIT_SPELLINGS)}"
                 )
             splits[row] = known
-    return list(zip(paths, table.text(label), splits, strict=True))
+    rest = [n for n in range(len(table.names)) if n not in (path, label, column)]
+    others = other_columns([table.names[n] for n in rest], [table.columns[n] for n in rest])
+    return list(zip(paths, table.text(label), splits, strict=True)), others
 
 
 def _imagenet_folder(solution: Path, given: Path) -> Path | None:

@@ -17,7 +17,7 @@ from ...labels import (
     split_in,
     standard_split,
 )
-from .source import Encoded, Source, digest, is_clutter, stamp
+from .source import Encoded, Source, digest, is_clutter, joined_columns, other_columns, stamp
 
 
 def read(path: Path) -> Source | None:
@@ -45,6 +45,7 @@ def _files(path: Path) -> list[Path]:
 
 
 def _read(files: list[Path]) -> Source | None:
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
     from ...tables import Table
@@ -58,12 +59,21 @@ def _read(files: list[Path]) -> Source | None:
     splits: list[str] = []
     groups: list[tuple[Path, int]] = []
     starts = [0]
+    others, counts = [], []
     for file in files:
         parquet = pq.ParquetFile(file)
         table = Table(file, [label, *split_column], parquet.read([label, *split_column]).columns)
         labels = [canonical(name) for name in table.text(0)]
         split = split_in(file.stem) or standard_split(file.parent.name) or "train"
         names += labels
+        scalar = [
+            field.name
+            for field in parquet.schema_arrow
+            if field.name not in (image, label, *split_column)
+            and not (pa.types.is_nested(field.type) or "binary" in str(field.type))
+        ]
+        others.append(other_columns(scalar, parquet.read(scalar).columns))
+        counts.append(len(labels))
         splits += (
             [standard_split(s) or split for s in table.text(1)]
             if split_column
@@ -102,7 +112,13 @@ def _read(files: list[Path]) -> Source | None:
     unlabelled = len(names) - len(rows)
     notes = [f"Left out {unlabelled:,} images without a label"] if unlabelled else []
     return Source(
-        classes, numbers, np.array(splits)[rows], fetch, digest(map(stamp, files)), notes=notes
+        classes,
+        numbers,
+        np.array(splits)[rows],
+        fetch,
+        digest(map(stamp, files)),
+        notes=notes,
+        columns={name: values[rows] for name, values in joined_columns(others, counts).items()},
     )
 
 

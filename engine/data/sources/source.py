@@ -2,11 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from ...errors import InputError, listing
 from ...labels import encode_labels
 from ...limits import MAX_SAMPLES, check_size
 from ...types import Array, Ints, Pixels
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Encoded = Path | bytes | Pixels
 """One image: its file, its file's bytes, or its pixels."""
@@ -40,7 +44,7 @@ class Source:
     folders: list[str] | None = None
     """Where classes are folders: all their names, empty ones too, in torchvision's order."""
     columns: dict[str, Array] = field(default_factory=dict)
-    """The other columns of a list or a Parquet file: by name, one UTF-8 value per image."""
+    """The other columns of a list or a Parquet file: by name, one text per image, or ""."""
 
     def __post_init__(self) -> None:
         check_size("the data", len(self.labels), "images", MAX_SAMPLES)
@@ -76,6 +80,29 @@ def stamp(path: str | Path) -> tuple[object, ...]:
     return (str(path),)
 
 
+def other_columns(names: Sequence[str], cells: Sequence["pa.ChunkedArray"]) -> dict[str, Array]:
+    """The named columns that hold a number or a name, as text that is empty where they are."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    columns = {}
+    for name, column in zip(names, cells, strict=True):
+        with suppress(pa.ArrowException):
+            texts = pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+            columns[name] = texts.to_numpy().astype(np.dtypes.StringDType())
+    columns.pop("", None)
+    return columns
+
+
+def joined_columns(parts: Sequence[dict[str, Array]], counts: Sequence[int]) -> dict[str, Array]:
+    """The columns of several tables, end to end, blank where a table lacks one."""
+    blanks = [np.full(count, "", np.dtypes.StringDType()) for count in counts]
+    return {
+        name: np.concatenate([p.get(name, blank) for p, blank in zip(parts, blanks, strict=True)])
+        for name in dict.fromkeys(name for part in parts for name in part)
+    }
+
+
 def is_image(name: str) -> bool:
     return os.path.splitext(name)[1].lower() in IMAGE_SUFFIXES
 
@@ -91,12 +118,16 @@ def is_clutter(name: str) -> bool:
     )
 
 
-def from_files(items: Iterable[tuple[str, str, str]], notes: Sequence[str] = ()) -> Source:
+def from_files(
+    items: Sequence[tuple[str, str, str]],
+    notes: Sequence[str] = (),
+    columns: Mapping[str, Array] | None = None,
+) -> Source:
     """A source from (path, label, split). A file counts once, in the earliest split that has it."""
     order = {"train": 0, "val": 1, "test": 2}
     unique: dict[object, tuple[str, str, str]] = {}
-    repeated = []
-    for item in sorted(items, key=lambda item: order[item[2]]):
+    repeated, kept = [], []
+    for row, item in sorted(enumerate(items), key=lambda pair: order[pair[1][2]]):
         identity: object = item[0]
         with suppress(OSError, ValueError):
             status = os.stat(item[0])
@@ -106,6 +137,8 @@ def from_files(items: Iterable[tuple[str, str, str]], notes: Sequence[str] = ())
             raise InputError(f"{item[0]} has two labels: '{first[1]}' and '{item[1]}'")
         if first is not item:
             repeated.append(item[0])
+        else:
+            kept.append(row)
     if repeated:
         notes = [
             *notes,
@@ -122,4 +155,5 @@ def from_files(items: Iterable[tuple[str, str, str]], notes: Sequence[str] = ())
         fingerprint,
         paths,
         notes=list(notes),
+        columns={name: values[kept] for name, values in (columns or {}).items()},
     )

@@ -281,3 +281,12 @@ def test_the_cache_names_bad_files_and_notices_changed_ones(tmp_path):
         store.cached(open_source(Config(data=str(root))), rows, SMALL).read(rows[2:])[0]
         == decode(root / "b/0.png", SMALL)
     ).all()
+
+
+def test_ids_find_their_files_and_keep_their_other_columns(tmp_path):
+    for name in "abd":
+        write_image(tmp_path / f"images/{name}.jpg")
+    Path("images.csv").write_text("image,sender,label\na,7,cat\nc,8,cat\nb,,dog\n")
+    source = open_source(Config(data="."))
+    assert described(source) == [("a.jpg", "cat", "train"), ("b.jpg", "dog", "train")]
+    assert source.columns["sender"].tolist() == ["7", ""]
