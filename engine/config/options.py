@@ -60,6 +60,9 @@ class Config:
         " clip:ARCH/WEIGHTS or package.module:factory.",
     )
     checkpoint: str | None = option(None, MODEL, "A file of your own weights for the model.")
+    checkpoint_key: str | None = option(
+        None, MODEL, "Which weights to take from a checkpoint with several, such as state_dict_ema."
+    )
     finetune: bool = option(False, MODEL, "Train a pretrained backbone too, not just its head.")
     widths: tuple[int, ...] = option(
         (32, 96, 128), MODEL, "Channels of fastnet's blocks.", min_length=1, max_length=6

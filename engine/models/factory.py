@@ -13,7 +13,7 @@ from ..errors import InputError, first_line, unknown
 from ..geometry import Geometry, Preprocessing
 from . import classic, fastnet, libraries
 from .names import is_factory
-from .network import Network, Normalise, dropout
+from .network import Backbone, Network, Normalise, dropout
 from .surgery import detach_head, load_checkpoint
 
 BUILT_IN: dict[str, Callable[[Config, Geometry], tuple[list[nn.Module], int]]] = {
@@ -33,6 +33,8 @@ class Model:
     pretrained: bool
     classes: Sequence[str] | None = None
     """Of its own head, where the model names them."""
+    notes: Sequence[str] = ()
+    """What the user should know of how it was loaded."""
 
 
 def build(
@@ -49,7 +51,7 @@ def build(
         if min(preprocessing.geometry.shape[:2]) < 4 * config.stride:
             raise InputError(f"the images are too small for a stride of {config.stride}")
         layers, width = BUILT_IN[config.model](config, preprocessing.geometry)
-        backbone = nn.Sequential(Normalise(preprocessing.mean, preprocessing.std), *layers)
+        backbone = Backbone(Normalise(preprocessing.mean, preprocessing.std), *layers)
         return Model(
             Network(backbone, nn.Linear(width, len(classes), bias=False)), preprocessing, False
         )
@@ -64,7 +66,7 @@ def build(
         libraries.Order(config, native, classes, weights and not config.checkpoint)
     )
     if config.checkpoint and weights:
-        load_checkpoint(loaded.module, config.checkpoint)
+        load_checkpoint(loaded.module, config.checkpoint, config.checkpoint_key)
     preprocessing = _overridden(loaded.preprocessing, config, native)
     height, width, channels = preprocessing.geometry.shape
     probe = torch.rand(2, channels, height, width, generator=torch.Generator().manual_seed(0))
@@ -77,9 +79,11 @@ def build(
             f"{config.model} fails on {preprocessing.geometry}: {first_line(error)}; try another"
             " --image-size"
         ) from None
-    backbone = nn.Sequential(
-        Normalise(preprocessing.mean, preprocessing.std), body, *dropout(config.dropout)
+    # Many users' models flatten with `view`, which fails on channels-last maps.
+    normalise = Normalise(
+        preprocessing.mean, preprocessing.std, contiguous=is_factory(config.model)
     )
+    backbone = Backbone(normalise, body, *dropout(config.dropout))
     pretrained = bool(config.checkpoint) or not is_factory(config.model)
     return Model(Network(backbone, head), preprocessing, pretrained, loaded.classes)
 

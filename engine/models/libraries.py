@@ -190,10 +190,6 @@ def _factory(order: Order) -> Loaded:
         ) from None
     if not isinstance(module, nn.Module):
         raise InputError(f"{spec} returned a {type(module).__name__}, not a torch.nn.Module")
-    # Many models flatten with `view`, which fails on the channels-last images that ltui keeps.
-    module.register_forward_pre_hook(
-        lambda _, inputs: inputs[0].clone(memory_format=torch.contiguous_format)
-    )
     if settings := getattr(module, "pretrained_cfg", None):
         return Loaded(module, _from_timm_settings(settings))
     first = next((layer for layer in module.modules() if isinstance(layer, nn.Conv2d)), None)

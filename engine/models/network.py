@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -9,10 +11,55 @@ from torch import Tensor, nn
 from ..data.augment import moved
 
 
-class Network(nn.Module):
-    """Images from 0 to 1 in, logits out. Any dropout is at the backbone's top level."""
+class Normalise(nn.Module):
+    """Standardises each channel, and hands the images on in the layout that the model needs."""
 
-    def __init__(self, backbone: nn.Sequential, head: nn.Linear) -> None:
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self, mean: Sequence[float], std: Sequence[float], *, contiguous: bool = False
+    ) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(mean).view(-1, 1, 1))
+        self.register_buffer("std", torch.tensor(std).view(-1, 1, 1))
+        self.contiguous = contiguous
+
+    def forward(self, images: Tensor) -> Tensor:
+        images = (images - self.mean) / self.std
+        # `contiguous()` would leave grey images with their channels-last strides.
+        return images.clone(memory_format=torch.contiguous_format) if self.contiguous else images
+
+
+class Backbone(nn.Sequential):
+    """Turns images from 0 to 1 into features: `Normalise`, then a model's layers.
+
+    Any dropout for MC passes is at this top level. Saved weights are keyed by the layers' numbers,
+    so the parts are named by properties.
+    """
+
+    @property
+    def normalise(self) -> Normalise:
+        normalise, *_ = self
+        assert isinstance(normalise, Normalise)
+        return normalise
+
+    @property
+    def stem(self) -> nn.Module:
+        """The layer that gets the normalised images. For a library's model, that is all of it."""
+        _, stem, *_ = self
+        return stem
+
+    @property
+    def feature_dropout(self) -> "Backbone":
+        """The dropout at the end, if any, as a backbone for features that are already extracted."""
+        return Backbone(*takewhile(lambda layer: isinstance(layer, nn.Dropout), reversed(self)))
+
+
+class Network(nn.Module):
+    """Turns images from 0 to 1 into logits, by a backbone and a linear head."""
+
+    def __init__(self, backbone: Backbone, head: nn.Linear) -> None:
         super().__init__()
         self.backbone, self.head = backbone, head
 
@@ -20,18 +67,18 @@ class Network(nn.Module):
         logits: Tensor = self.head(self.backbone(images))
         return logits
 
-
-class Normalise(nn.Module):
-    mean: Tensor
-    std: Tensor
-
-    def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.tensor(mean).view(-1, 1, 1))
-        self.register_buffer("std", torch.tensor(std).view(-1, 1, 1))
-
-    def forward(self, images: Tensor) -> Tensor:
-        return (images - self.mean) / self.std
+    def place_on(self, device: torch.device) -> Self:
+        """Move the network to a device, in the fastest memory layout that is safe there."""
+        normalise = self.backbone.normalise
+        # On MPS, BatchNorm's gradients are wrong for channels-last input (pytorch issues 175189
+        # and 188371).
+        if device.type == "mps":
+            normalise.contiguous = True
+        layout = torch.contiguous_format if normalise.contiguous else torch.channels_last
+        for parameter in self.to(device).parameters():
+            if parameter.ndim == 4:
+                parameter.data = parameter.data.to(memory_format=layout)
+        return self
 
 
 class GlobalAverage(nn.Module):

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..errors import InputError, listing
+from ..errors import InputError, listing, lookup
 from ..tensor_files import load_tensors
 
 WRAPPERS = (
@@ -68,9 +68,11 @@ def detach_head(module: nn.Module, probe: Tensor) -> tuple[nn.Module, nn.Linear]
     return body, head
 
 
-def load_checkpoint(module: nn.Module, path: str) -> None:
+def load_checkpoint(module: nn.Module, path: str, key: str | None) -> None:
     """Every weight must match, but the head takes the checkpoint's number of classes."""
-    state = _unwrapped(load_tensors(Path(path)), module.state_dict())
+    content = load_tensors(Path(path))
+    chosen = lookup("checkpoint key", key, content) if key else content
+    state = _unwrapped(chosen, module.state_dict())
     last = [
         (name, layer) for name, layer in module.named_modules() if isinstance(layer, nn.Linear)
     ][-1:]

@@ -59,9 +59,8 @@ class Stages:
         else:
             features = self._frozen_features
             if job.trains_head:
-                self._train(
-                    Network(network.backbone[2:], network.head), index, features["train"][0]
-                )
+                on_features = Network(network.backbone.feature_dropout, network.head)
+                self._train(on_features, index, features["train"][0])
         # Weights that a hub has are fetched again when needed, not copied into every run.
         if job.trains_backbone or job.config.checkpoint or is_factory(job.config.model):
             save_tensors(self.writer.run.weights_path(member), network.backbone.state_dict())
@@ -83,7 +82,7 @@ class Stages:
             features = self._extract(backbone, "passes", job.config.mc_passes)
         else:
             frozen = {s: torch.tensor(outputs.features(s)) for s in outputs.splits}
-            masks = Extractor(backbone[2:], frozen["val"], passes=job.config.mc_passes)
+            masks = Extractor(backbone.feature_dropout, frozen["val"], passes=job.config.mc_passes)
             features = {split: masks(values).numpy() for split, values in frozen.items()}
         arrays: dict[str, Array] = {}
         for name in dict.fromkeys(classifier.head for classifier in CLASSIFIERS.values()):
@@ -110,12 +109,11 @@ class Stages:
             )
             if config.optimizer == "muon" or job.model.pretrained:
                 nn.init.normal_(network.head.weight, std=1 / width)
-        if isinstance(stem := network.backbone[1], Whitening):
+        if isinstance(stem := network.backbone.stem, Whitening):
             rows = job.splits.rows["train"]
             sample = to_float(torch.from_numpy(job.read(rows[:: len(rows) // 1000 + 1])))
-            stem.fit(network.backbone[0](sample))
-        layout = torch.contiguous_format if is_factory(config.model) else torch.channels_last
-        return network.to(job.hardware.device, memory_format=layout)  # type: ignore[call-overload,no-any-return]
+            stem.fit(network.backbone.normalise(sample))
+        return network.place_on(job.hardware.device)
 
     def _train(self, network: Network, index: int, inputs: Reader | Floats) -> None:
         job, rows = self.job, self.job.splits.rows

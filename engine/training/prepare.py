@@ -42,6 +42,7 @@ def prepare(reporter: Reporter) -> Job:
     notes = list(source.notes)
     reporter.progress("Loading the model", 0, 1)
     model = _model(request, source, native, notes, training=training)
+    notes += model.notes
     geometry = model.preprocessing.geometry
     thumbnail = thumbnail_geometry(native)
     trains_backbone = training and (config.finetune or not model.pretrained)

@@ -12,8 +12,8 @@ app = typer.Typer()
 
 
 EVAL_OPTIONS = [
-    "path_column", "label_column", "images",
-    "checkpoint", "classes", "subset", "train_counts", "groups", "limit", "image_size", "crop",
+    "path_column", "label_column", "images", "checkpoint", "checkpoint_key",
+    "classes", "subset", "train_counts", "groups", "limit", "image_size", "crop",
     "interpolation", "mean", "std", "shifts", "device", "precision", "threads",
 ]  # fmt: skip
 

@@ -51,7 +51,7 @@ def test_mc_passes_differ_leave_the_model_alone_and_share_early_layers(name):
     images = torch.rand(4, 3, 32, 32)
     before, calls = copy.deepcopy(backbone.state_dict()), []
     extractor = Extractor(backbone, images, passes=3)
-    backbone[1].register_forward_hook(lambda *_: calls.append(1))
+    backbone.stem.register_forward_hook(lambda *_: calls.append(1))
     passes = extractor(images)
     assert len(calls) == 1
     assert not torch.allclose(passes[0], passes[1])

@@ -130,7 +130,7 @@ def test_a_processor_that_cannot_be_imitated_is_known():
 def test_googlenet_is_rebuilt_as_its_published_weights_build_it():
     model = torchvision.models.googlenet(transform_input=True, aux_logits=False, init_weights=False)
     found = factory.build(Config(model="torchvision:googlenet"), PHOTO, "ab", weights=False)
-    module = found.network.backbone[1].module
+    module = found.network.backbone.stem.module
     assert module.transform_input
     assert module.state_dict().keys() == model.state_dict().keys() - {"fc.weight", "fc.bias"}
 
