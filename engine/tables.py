@@ -1,32 +1,39 @@
-"""Tables as people save them. Arrow reads the cells; this finds the header and the numbers."""
+"""Tables as people save them: columns by name, as text, as numbers or as one-hot labels."""
 
-import csv
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv as pa_csv
 
-from .errors import InputError, first_line, listing, unknown
-from .limits import MAX_SAMPLES, MAX_VALUES, check_size
-from .types import Floats
+from .errors import InputError, listing, unknown
+from .limits import MAX_SAMPLES, check_size
+from .table_files import read_cells
+from .types import Bools, Floats
 
-DELIMITERS = "\t;,|"
-MAX_TEXT_BYTES = 8_000_000_000
-HEADER_SEARCH = 20
-"""Rows that may stand above the header."""
+TABLE_SUFFIXES = (
+    ".csv", ".tsv", ".txt", ".parquet", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods",
+)  # fmt: skip
+MARKED = r"(?i)^(1([.,]0*)?(e\+00)?|true)$"
+UNMARKED = r"(?i)^(0([.,]0*)?(e\+00)?|false|)$"
 
 
 def key(name: str) -> str:
-    """A column name, without the differences that do not matter."""
+    """Spell a column name without the differences that do not matter."""
     return re.sub(r"[\s_\-]+", "", name).casefold()
+
+
+@dataclass(frozen=True)
+class OneHot:
+    """Labels given as a column of 0 and 1 for each class."""
+
+    columns: list[int]
+    labels: list[str]
+    """For each row, the name of the column that has its 1, or '' if none has."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +41,11 @@ class Table:
     path: Path
     names: list[str]
     columns: list[pa.ChunkedArray]
+    has_header: bool = True
+    """Without one, `names` are the cells of the first row, which is still among the data."""
 
     def find(self, usual: Iterable[str], given: str | None = None) -> int | None:
-        """The column that the user named, or else the first with a usual name."""
+        """Find the column that the user named, or else the first with a usual name."""
         keys = [key(name) for name in self.names]
         for name in [given] if given else usual:
             if keys.count(key(name)) > 1:
@@ -61,18 +70,55 @@ class Table:
     def is_nested(self, index: int) -> bool:
         return bool(pa.types.is_nested(self.columns[index].type))
 
-    def text(self, index: int) -> list[str]:
+    def strings(self, index: int) -> pa.ChunkedArray:
+        """Read a column as trimmed Arrow strings, with '' for a blank cell."""
         try:
             column = self.columns[index].cast(pa.string())
         except pa.ArrowException:
             raise self.error(index, 0, "is neither a number nor a name") from None
-        values: list[str] = pc.utf8_trim_whitespace(column).fill_null("").to_pylist()
-        if "" in values:
+        return pc.utf8_trim_whitespace(column).fill_null("")
+
+    def text(self, index: int, *, allow_blank: bool = False) -> list[str]:
+        """Read a column as trimmed text. Do not put it in a NumPy array of fixed width."""
+        values: list[str] = self.strings(index).to_pylist()
+        if not allow_blank and "" in values:
             raise self.error(index, values.index(""), "is empty")
         return values
 
+    def one_hot(self, candidates: Iterable[int]) -> OneHot | None:
+        """Read labels from those candidates that hold only 0 and 1, if there are two or more."""
+        marks = {n: marked for n in candidates if (marked := self._marks(n)) is not None}
+        if len(marks) < 2:
+            return None
+        names = [self.names[index] for index in marks]
+        matrix = np.stack(list(marks.values()), axis=1)
+        counts = matrix.sum(axis=1)
+        if len(several := np.flatnonzero(counts > 1)):
+            row = several[0]
+            raise InputError(
+                f"{self.path}: data row {row + 1} has several labels"
+                f" ({listing(names[n] for n in np.flatnonzero(matrix[row]))}), and"
+                f" {len(several):,} of {len(counts):,} rows do; ltui needs one class per sample"
+            )
+        if not counts.any():
+            return None
+        positions = np.where(counts, matrix.argmax(axis=1), len(names))
+        return OneHot(list(marks), np.array([*names, ""], object)[positions].tolist())
+
+    def _marks(self, index: int) -> Bools | None:
+        """Say where a column of 0 and 1 is 1. Any other column gives None."""
+        if self.is_nested(index) or pa.types.is_binary(self.columns[index].type):
+            return None
+        cells = self.strings(index)
+        values = pc.unique(cells)
+        marked = pc.match_substring_regex(values, MARKED)
+        is_binary = pc.all(pc.or_(marked, pc.match_substring_regex(values, UNMARKED))).as_py()
+        if not is_binary or values.to_pylist() == [""]:
+            return None
+        return np.array(pc.is_in(cells, values.filter(marked)), bool)
+
     def numbers(self, index: int) -> Floats:
-        """A column as numbers, or as a matrix if its cells are lists."""
+        """Read a column as numbers, or as a matrix if its cells are lists."""
         column = self.columns[index]
         if column.null_count:
             raise self.error(index, pc.index(column.is_null(), True).as_py(), "is empty")
@@ -106,76 +152,14 @@ class Table:
 
 
 def read_table(path: Path, known_names: Iterable[str]) -> Table:
-    """Parquet, or delimited text whose header is its first row with one of `known_names`.
+    """Read Parquet, JSON records, a workbook, or text separated by , ; | tabs or spaces.
 
-    Text with no such row keeps all its rows, and its first row also serves as the names.
+    In text and workbooks, the header is the first row with one of `known_names`, or else a first
+    row with words above numbers. Rows above it are titles.
     """
-    if path.suffix.lower() == ".parquet":
-        table = _read_parquet(path)
-    else:
-        check_size(str(path), path.stat().st_size, "bytes", MAX_TEXT_BYTES)
-        try:
-            table = _read_delimited(path, {key(name) for name in known_names})
-        except (UnicodeDecodeError, csv.Error, pa.ArrowException) as error:
-            if isinstance(error, UnicodeDecodeError) or "UTF8" in str(error):
-                raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-            raise InputError(f"cannot read {path} as a table: {first_line(error)[:200]}") from None
-    if not (table.columns and len(table.columns[0])):
+    known = {key(name) for name in known_names}
+    cells = read_cells(path, lambda name: key(name) in known)
+    if not (cells.columns and len(cells.columns[0])):
         raise InputError(f"{path} has no rows of data")
-    return table
-
-
-def _read_parquet(path: Path) -> Table:
-    import pyarrow.parquet as pq
-
-    try:
-        file = pq.ParquetFile(path)
-        check_size(str(path), file.metadata.num_rows, "rows", MAX_SAMPLES)
-        check_size(
-            str(path), file.metadata.num_rows * file.metadata.num_columns, "values", MAX_VALUES
-        )
-        table = file.read()
-    except pa.ArrowException as error:
-        raise InputError(f"cannot read {path} as Parquet: {first_line(error)}") from None
-    return Table(path, table.column_names, table.columns)
-
-
-def _header(path: Path, known: set[str]) -> tuple[int, str, list[str]]:
-    """The lines before the data, the delimiter, and the column names."""
-    with path.open(encoding="utf-8-sig") as file:
-        lines = list(islice(file, HEADER_SEARCH))
-    readings = [
-        (
-            number,
-            delimiter,
-            [name.strip() for name in next(csv.reader([line], delimiter=delimiter))],
-        )
-        for number, line in enumerate(lines, 1)
-        for delimiter in DELIMITERS
-    ]
-    rows = [reading for reading in readings if sum(map(bool, reading[2])) > 1]
-    headers = [row for row in rows if known & {*map(key, row[2])}]
-    if not rows:
-        raise InputError(f"{path} has no columns separated by commas, semicolons or tabs")
-    return headers[0] if headers else (rows[0][0] - 1, *rows[0][1:])
-
-
-def _read_delimited(path: Path, known: set[str]) -> Table:
-    """Every cell as text, without the blank rows and columns."""
-    skip, delimiter, names = _header(path, known)
-    numbers = [str(number) for number in range(len(names))]
-    cells = pa_csv.read_csv(
-        path,
-        pa_csv.ReadOptions(skip_rows=skip, column_names=numbers, block_size=1 << 24),
-        pa_csv.ParseOptions(
-            delimiter=delimiter,
-            newlines_in_values=True,
-            invalid_row_handler=lambda row: "error" if row.text.strip(f" {delimiter}") else "skip",
-        ),
-        pa_csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string())),
-    )
-    filled = [pc.not_equal(pc.utf8_trim_whitespace(column), "") for column in cells.columns]
-    if not pc.all(rows := reduce(pc.or_, filled)).as_py():
-        cells = cells.filter(rows)
-    kept = [n for n, name in enumerate(names) if name or pc.any(filled[n]).as_py()]
-    return Table(path, [names[n] for n in kept], [cells.column(n) for n in kept])
+    check_size(str(path), len(cells.columns[0]), "rows", MAX_SAMPLES)
+    return Table(path, cells.names, cells.columns, cells.has_header)
