@@ -1,34 +1,69 @@
 """Files that torch or safetensors saved, loaded without running any code."""
 
+import re
+import warnings
 import zipfile
-from argparse import Namespace
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .errors import InputError
+from .errors import InputError, first_line
+from .pickled_extras import STAND_INS
+
+PLAIN_WEIGHTS = "torch.save(model.state_dict(), 'weights.pt')"
 
 
 def load_tensors(path: Path) -> Mapping[str, Any]:
-    """A dictionary saved by `torch.save` or as safetensors; never an arbitrary pickle."""
-    import torch
-    from safetensors.torch import load_file
-
+    """Load a dictionary saved by `torch.save` or as safetensors; never an arbitrary pickle."""
     try:
-        if path.suffix.lower() == ".safetensors":
-            return load_file(path)
-        # Training scripts, timm's among them, save their flags in this plain holder.
-        with torch.serialization.safe_globals([Namespace]):
-            content = torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+        with path.open("rb") as file:
+            begins_as_zip = file.read(4) == b"PK\x03\x04"
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except Exception:  # torch raises many kinds for a file that is not its own
-        raise InputError(
-            f"{path} is damaged, or holds more than tensors, lists and text; "
-            "ltui loads weights only, since other objects could run code"
-        ) from None
+    if is_safetensors(path):
+        return _load_safetensors(path)
+    if begins_as_zip and not zipfile.is_zipfile(path):
+        raise InputError(f"{path} is cut short; copy or download it again")
+    content = _load_pickle(path, mmap=begins_as_zip)
     if not isinstance(content, Mapping):
         raise InputError(
             f"{path} must hold a dictionary of tensors, not a {type(content).__name__}"
         )
     return content
+
+
+def is_safetensors(path: Path) -> bool:
+    return path.suffix.lower() == ".safetensors"
+
+
+def _load_safetensors(path: Path) -> Mapping[str, Any]:
+    from safetensors import SafetensorError
+    from safetensors.torch import load_file
+
+    try:
+        return load_file(path)
+    except SafetensorError as error:
+        raise InputError(f"cannot read {path} as safetensors: {first_line(error)}") from None
+
+
+def _load_pickle(path: Path, *, mmap: bool) -> object:
+    import torch
+
+    stand_ins: list[Any] = [(stand_in, name) for name, stand_in in STAND_INS.items()]
+    try:
+        # torch warns of files that it then refuses, and the refusal below says enough.
+        with torch.serialization.safe_globals(stand_ins), warnings.catch_warnings(action="ignore"):
+            return torch.load(path, "cpu", weights_only=True, mmap=mmap)
+    except Exception as error:  # torch raises many kinds for a file that is not its own
+        raise InputError(
+            f"{path} {_obstacle(str(error))}. Save the tensors alone, as in {PLAIN_WEIGHTS}"
+        ) from None
+
+
+def _obstacle(refusal: str) -> str:
+    """Restate torch's refusal, without its advice to load the file unsafely."""
+    if named := re.search(r"GLOBAL (\S+)", refusal):
+        return f"holds the object {named[1]}, and loading that could run code"
+    if "TorchScript" in refusal:
+        return "is a TorchScript program, and loading that would run code"
+    return "was not written by torch.save with its default pickle protocol"

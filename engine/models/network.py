@@ -75,24 +75,59 @@ class Network(nn.Module):
         if device.type == "mps":
             normalise.contiguous = True
         layout = torch.contiguous_format if normalise.contiguous else torch.channels_last
-        for parameter in self.to(device).parameters():
-            if parameter.ndim == 4:
-                parameter.data = parameter.data.to(memory_format=layout)
+        for layer in self.to(device).modules():
+            if device.type == "cpu" and _breaks_channels_last(layer):
+                layer.register_forward_pre_hook(_contiguous_for_gradients)
+                continue
+            for parameter in layer.parameters(recurse=False):
+                if parameter.ndim == 4:
+                    parameter.data = parameter.data.to(memory_format=layout)
         return self
 
 
+def _breaks_channels_last(layer: nn.Module) -> bool:
+    """Tell a strided 1×1 convolution of few channels, as in the stems of RepVGG and FastViT.
+
+    On channels-last input, oneDNN gives its weights a wrong gradient, or crashes, where the
+    channels do not fill a vector register (uxlfoundation/oneDNN issue 6035).
+    """
+    return (
+        isinstance(layer, nn.Conv2d)
+        and layer.kernel_size == (1, 1)
+        and layer.stride != (1, 1)
+        and layer.in_channels < 16
+    )
+
+
+def _contiguous_for_gradients(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    (maps,) = inputs
+    return maps.clone(memory_format=torch.contiguous_format) if torch.is_grad_enabled() else maps
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """A built-in network's layers, from normalised images to features."""
+
+    layers: Sequence[nn.Module]
+    width: int
+    """Of the features."""
+
+
 class GlobalAverage(nn.Module):
-    """Unlike adaptive pooling, its gradient is deterministic on CUDA."""
+    """Averages each map. Unlike adaptive pooling, its gradient is deterministic on CUDA."""
 
     def forward(self, x: Tensor) -> Tensor:
         return x.mean(dim=(2, 3))
 
 
 def dropout(rate: float) -> list[nn.Module]:
+    """Make a dropout layer, or none for a rate of 0."""
     return [nn.Dropout(rate)] if rate else []
 
 
 class _Mask(nn.Module):
+    """Dropout with a fixed mask."""
+
     mask: Tensor
 
     def __init__(self, mask: Tensor) -> None:
@@ -111,16 +146,20 @@ class Views:
     moved: bool = False
 
     def of(self, images: Tensor) -> Iterator[Tensor]:
-        sides = [images, images.flip(3)] if self.mirrored else [images]
-        yield from sides
+        """Yield the images, then each kind of copy."""
+        yield images
+        other_side = images
+        if self.mirrored:
+            other_side = images.flip(3)
+            yield other_side
         if self.moved:
             step = max(min(images.shape[2:]) // 32, 1)
-            yield moved(sides[0], step)
-            yield moved(sides[-1], -step)
+            yield moved(images, step)
+            yield moved(other_side, -step)
 
 
 class Extractor(nn.Module):
-    """A backbone at inference: features as (passes, samples, width).
+    """Runs a backbone at inference, and gives features as (passes, samples, width).
 
     Each MC pass is one thinned network, with the same dropout masks for every image. A result
     therefore does not depend on its batch, and an exported model can repeat it exactly. The
@@ -141,6 +180,7 @@ class Extractor(nn.Module):
 
     @torch.no_grad()
     def _thinned(self, layers: list[nn.Module], example: Tensor, seed: int) -> nn.Sequential:
+        """Replace each dropout among the layers by one draw of its mask."""
         generator = torch.Generator().manual_seed(seed)
         x, thinned = self.shared(example[:1]), nn.Sequential()
         for layer in layers:

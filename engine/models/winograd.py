@@ -58,6 +58,7 @@ class Convolution(nn.Conv2d):
 
 @cache
 def _cheaper(channels: int, out: int, side: int, padding: int) -> bool:
+    """Tell whether the short cut costs less than a direct convolution of this size."""
     outputs, points = _transforms(side, padding).back.shape
     transforms = channels * side * (side + points) + out * outputs * (outputs + points)
     cost = points * (points * channels * out + TRANSFORM_COST * transforms)
@@ -65,7 +66,7 @@ def _cheaper(channels: int, out: int, side: int, padding: int) -> bool:
 
 
 def convolve(x: Tensor, weight: Tensor, padding: int) -> Tensor:
-    """`conv2d` of square maps: transform maps and filters, multiply pointwise, transform back."""
+    """Convolve square maps: transform maps and filters, multiply pointwise, transform back."""
     transforms = _transforms(x.shape[2], padding)
     points = len(transforms.maps)
     filters = transforms.filters @ weight.permute(2, 3, 0, 1).reshape(9, -1)
@@ -83,7 +84,7 @@ class _Transforms(NamedTuple):
 
 @cache
 def _transforms(side: int, padding: int) -> _Transforms:
-    """Toom–Cook for a whole line of a map at once, with its tiles and padding folded in."""
+    """Make Toom–Cook's matrices for a whole line of a map, with tiles and padding folded in."""
     outputs = side + 2 * padding - 2
     tiles = -(-outputs // (len(POINTS) - 1))
     step = -(-outputs // tiles)
@@ -101,7 +102,7 @@ def _transforms(side: int, padding: int) -> _Transforms:
 
 
 def _both_axes(matrix: Tensor, x: Tensor) -> Tensor:
-    """Applied to the height and the width of (n, side, side, channels)."""
+    """Apply a matrix to the height and the width of (n, side, side, channels)."""
     (count, side, _, channels), size = x.shape, len(matrix)
     if max(side, size) <= len(POINTS) + 1:
         # One tile: more arithmetic than two passes, but less memory traffic.

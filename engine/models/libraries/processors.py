@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..data.decode import decode
-from ..errors import InputError
-from ..geometry import Geometry, Preprocessing
-from ..types import Floats, Pixels
+from ...data.decode import decode
+from ...errors import InputError
+from ...geometry import Geometry, Preprocessing
+from ...types import Floats, Pixels
 
 TOLERANCE = 0.01
 """Of the mean difference in 0–1 pixels. A resize that is off by one pixel gives more."""
 
 
 def imitate(processor: Any) -> tuple[Preprocessing, bool]:
-    """The nearest preprocessing, and whether it gives the same pixels."""
+    """Find the nearest preprocessing, and say whether it gives the same pixels."""
 
     def processed(image: Pixels) -> Floats:
         values = processor(Image.fromarray(image), return_tensors="pt")["pixel_values"][0]

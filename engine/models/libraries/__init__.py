@@ -1,0 +1,32 @@
+"""Models from timm, torchvision, transformers, open_clip and the user's own code."""
+
+from collections.abc import Callable
+
+from ...errors import InputError, first_line
+from ..names import is_factory
+from . import from_factory, from_open_clip, from_timm, from_torchvision, from_transformers
+from .loading import LibraryModel, ModelRequest
+
+LIBRARIES: dict[str, Callable[[ModelRequest], LibraryModel]] = {
+    "timm": from_timm.load,
+    "torchvision": from_torchvision.load,
+    "hf": from_transformers.load,
+    "clip": from_open_clip.load,
+}
+"""By the prefix of `--model`. `names.LIBRARY_PREFIXES` lists the same without importing torch."""
+
+
+class UnavailableError(InputError):
+    """Weights that cannot be downloaded."""
+
+
+def load(request: ModelRequest) -> LibraryModel:
+    """Load a model from the library that its name starts with."""
+    if is_factory(request.config.model):
+        return from_factory.load(request)
+    try:
+        return LIBRARIES[request.prefix](request)
+    except InputError:
+        raise
+    except Exception as error:  # each library and each of its HTTP clients has its own kinds
+        raise UnavailableError(f"cannot get {request.config.model}: {first_line(error)}") from None
