@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partialmethod
 from itertools import takewhile
 from typing import Self
 
@@ -37,6 +38,9 @@ class Backbone(nn.Sequential):
     Any dropout for MC passes is at this top level. Saved weights are keyed by the layers' numbers,
     so the parts are named by properties.
     """
+
+    # The parameters themselves, so that `tensors.restore` can give them their saved shapes.
+    state_dict = partialmethod(nn.Sequential.state_dict, keep_vars=True)
 
     @property
     def normalise(self) -> Normalise:

@@ -24,7 +24,7 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
 def restore(path: Path, tensors: Mapping[str, Tensor]) -> None:
     """Read saved values into the tensors in place, which keeps their devices and layouts.
 
-    A parameter, as `state_dict(keep_vars=True)` gives it, also takes the saved shape: a backbone
+    A parameter, as `Backbone.state_dict` gives it, also takes the saved shape: a backbone
     can hold layers whose size is a checkpoint's number of classes, such as an auxiliary head.
     """
     saved = load_file(path)

@@ -69,7 +69,7 @@ def test_a_family_keeps_its_logits_and_is_rebuilt_from_a_runs_weights(name, tmp_
 
     save_tensors(tmp_path / "run.safetensors", network.backbone.state_dict())
     rebuilt = built(weights=False, **options).network.backbone
-    restore(tmp_path / "run.safetensors", rebuilt.state_dict(keep_vars=True))
+    restore(tmp_path / "run.safetensors", rebuilt.state_dict())
     (features,) = Extractor(rebuilt, images)(images)
     assert torch.allclose(network.head(features), expected, atol=1e-4)
 
