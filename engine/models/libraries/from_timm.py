@@ -19,7 +19,8 @@ class PretrainedCfg(TypedDict):
     interpolation: NotRequired[str]
     mean: NotRequired[tuple[float, ...]]
     std: NotRequired[tuple[float, ...]]
-    label_names: NotRequired[list[str]]
+    label_names: NotRequired[list[str] | dict[str, str]]
+    """In output order, or by output number where some outputs have no name."""
 
 
 def load(request: ModelRequest) -> LibraryModel:
@@ -41,12 +42,19 @@ def load(request: ModelRequest) -> LibraryModel:
     settings: PretrainedCfg = module.pretrained_cfg
     preprocessing = preprocessing_of(settings)
     if getattr(module, "num_classes", None) != 0:
-        return LibraryModel(module, preprocessing, settings.get("label_names") or None)
+        return LibraryModel(module, preprocessing, _output_names(settings, module))
     if config.checkpoint:
         module.reset_classifier(1)
     else:
         module = nn.Sequential(module, nn.Linear(module.head_hidden_size, 1))
     return LibraryModel(module, preprocessing, [])
+
+
+def _output_names(settings: PretrainedCfg, module: Any) -> list[str] | None:
+    names = settings.get("label_names")
+    if isinstance(names, dict):
+        return [names.get(str(n), f"output {n}") for n in range(module.num_classes)]
+    return names or None
 
 
 def preprocessing_of(settings: PretrainedCfg) -> Preprocessing:

@@ -212,6 +212,23 @@ def test_a_head_that_was_not_published_names_no_classes(photo):
     assert built(model="timm:convnextv2_atto.fcmae", weights=False).classes == []
 
 
+@pytest.mark.parametrize(
+    ("saved", "expected"),
+    [
+        (["owl", "eel", "cat"], ["owl", "eel", "cat"]),
+        ({2: "cat", 0: "owl"}, ["owl", "output 1", "cat"]),
+    ],
+)
+def test_a_timm_repository_names_its_outputs(saved, expected):
+    model = timm.create_model("test_resnet", num_classes=3)
+    Path("hub").mkdir()
+    save_file(model.state_dict(), "hub/model.safetensors")
+    described = {"architecture": "test_resnet", "num_classes": 3, "label_names": saved}
+    settings = {"pretrained_cfg": model.pretrained_cfg}
+    Path("hub/config.json").write_text(json.dumps(described | settings))
+    assert built(model="timm:local-dir:hub").classes == expected
+
+
 def test_each_library_has_its_prefix():
     assert tuple(LIBRARIES) == LIBRARY_PREFIXES
 
