@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -18,6 +18,18 @@ from .types import Array
 def check_shape(name: str, shape: tuple[int, ...]) -> None:
     check_size(name, math.prod(shape), "values", MAX_VALUES)
     check_size(name, shape[0] if shape else 1, "rows", MAX_SAMPLES)
+
+
+def read_npy(path: Path) -> Array:
+    try:
+        with path.open("rb") as file:
+            _check_header(str(path), file, path.stat().st_size)
+        array: Array = np.load(path, allow_pickle=False)
+    except InputError:
+        raise
+    except (ValueError, EOFError) as error:
+        raise InputError(f"cannot read {path} as an .npy file: {first_line(error)}") from None
+    return array
 
 
 def read_npz(path: Path) -> dict[str, Array]:
@@ -36,7 +48,7 @@ def read_npz(path: Path) -> dict[str, Array]:
         raise InputError(f"cannot read {path} as an .npz file: {first_line(error)}") from None
 
 
-def _check_header(name: str, file: Any, size: int) -> None:
+def _check_header(name: str, file: IO[bytes], size: int) -> None:
     first = np.lib.format.read_magic(file) == (1, 0)
     read = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
     shape, _, dtype = read(file)

@@ -60,8 +60,10 @@ def read_cells(path: Path, is_known: IsKnown) -> Cells:
         if suffix == ".parquet":
             return _read_parquet(path)
         check_size(str(path), path.stat().st_size, "bytes", MAX_TEXT_BYTES)
-        if suffix in (".json", ".jsonl", ".ndjson"):
+        if suffix == ".json":
             return _read_json(path)
+        if suffix in (".jsonl", ".ndjson"):
+            return _read_json_lines(path)
         if suffix in (".xlsx", ".xls", ".ods"):
             return _read_workbook(path, is_known)
         return _read_separated(path, is_known)
@@ -82,21 +84,32 @@ def _read_parquet(path: Path) -> Cells:
     return Cells(table.column_names, table.columns)
 
 
-def _read_json(path: Path) -> Cells:
-    """Read records, one on each line or all in a list. {"p": {"cat": 1}} gives a column p.cat."""
+def _read_json_lines(path: Path) -> Cells:
     import pyarrow.json as pa_json
 
-    with path.open(encoding="utf-8-sig") as file:
-        is_list = file.read(100).lstrip().startswith("[")
-    if is_list:
-        records = pa.array(json.loads(read_text(path)))
-        if not pa.types.is_struct(records.type):
-            raise InputError(f'{path} must hold records, such as {{"label": "cat", …}}')
-        table = pa.Table.from_struct_array(records)
-    else:
-        table = pa_json.read_json(path, pa_json.ReadOptions(block_size=BLOCK_BYTES))
-    table = table.flatten()
-    return Cells(table.column_names, table.columns)
+    return _flattened(pa_json.read_json(path, pa_json.ReadOptions(block_size=BLOCK_BYTES)))
+
+
+def _read_json(path: Path) -> Cells:
+    """Read a list of records or of values, an object of columns, or a record on each line."""
+    text = read_text(path).strip()
+    content, end = json.JSONDecoder().raw_decode(text)
+    if end < len(text):
+        return _read_json_lines(path)
+    if isinstance(content, dict) and all(isinstance(cells, list) for cells in content.values()):
+        return _flattened(pa.table(content))
+    if not isinstance(content, list):
+        raise InputError(f"{path} must hold a list of records, or an object of equally long lists")
+    values = pa.array(content)
+    if pa.types.is_struct(values.type):
+        return _flattened(pa.Table.from_struct_array(values))
+    return Cells([path.stem], [pa.chunked_array([values])], has_header=False)
+
+
+def _flattened(table: pa.Table) -> Cells:
+    """Give each field of an object its own column: {"p": {"cat": 1}} has p.cat."""
+    flat = table.flatten()
+    return Cells(flat.column_names, flat.columns)
 
 
 def _read_workbook(path: Path, is_known: IsKnown) -> Cells:
@@ -187,8 +200,11 @@ def _separator(lines: list[str], is_known: IsKnown) -> str:
         # Any title is words between spaces, so such a header must be as wide as the data.
         if header is not None and (separator != SPACES or len(rows[header]) == _usual_width(rows)):
             return separator
-    if any(is_known(line) for line in lines[:1]) and wide.keys() <= {SPACES}:
-        return NO_SEPARATOR
+    # Names such as 'red fox' are one column; paths and scores have digits or dots.
+    if is_known(lines[0]) or not all(
+        re.search(r"[\d.]", line) for line in lines[1:] if line.strip()
+    ):
+        wide.pop(SPACES, None)
     return next(iter(wide), NO_SEPARATOR)
 
 
@@ -228,6 +244,8 @@ def _start(rows: Sequence[Row], is_known: IsKnown) -> Start:
     if (header := _named_header(rows, is_known)) is not None:
         return Start(header, is_header=True)
     first, *later = _table_rows(rows) or [0]
+    if _numbers_the_columns(rows[first]) and any("." in "".join(rows[n]) for n in later):
+        return Start(first, is_header=True)
     columns = zip(rows[first], *(rows[number] for number in later), strict=False)
     words_above_numbers = any(
         top and below and not NUMBER.fullmatch(top) and all(map(NUMBER.fullmatch, below))
@@ -236,13 +254,23 @@ def _start(rows: Sequence[Row], is_known: IsKnown) -> Start:
     return Start(first, words_above_numbers and not any(map(NEVER_A_NAME.fullmatch, rows[first])))
 
 
+def _numbers_the_columns(row: Row) -> bool:
+    """Tell the header 0,1,2 that pandas gives to columns without names."""
+    names = [name for name in row if name]
+    return len(names) > 1 and names == [str(number) for number in range(len(names))]
+
+
 def _without_blanks(cells: Cells) -> Cells:
-    """Drop blank rows, and blank columns that have no name."""
+    """Drop blank rows, repeats of the header, and blank columns that have no name."""
     if not cells.columns:
         return cells
     filled = [pc.not_equal(pc.utf8_trim_whitespace(column), "") for column in cells.columns]
     kept = [n for n, name in enumerate(cells.names) if name or pc.any(filled[n]).as_py()]
     columns = [cells.columns[n] for n in kept]
-    if not pc.all(rows := reduce(pc.or_, filled)).as_py():
+    rows = reduce(pc.or_, filled)
+    if cells.has_header and len(cells.names) > 1:
+        differs = map(pc.not_equal, map(pc.utf8_trim_whitespace, cells.columns), cells.names)
+        rows = pc.and_(rows, reduce(pc.or_, differs))
+    if not pc.all(rows).as_py():
         columns = [column.filter(rows) for column in columns]
     return Cells([cells.names[n] for n in kept], columns, cells.has_header)

@@ -1,7 +1,7 @@
 """Tables as people save them: columns by name, as text, as numbers or as one-hot labels."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +10,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .errors import InputError, listing, unknown
+from .errors import InputError, first_line, listing, unknown
 from .limits import MAX_SAMPLES, check_size
-from .table_files import read_cells
+from .table_files import NUMBER, read_cells
 from .types import Bools, Floats
 
 TABLE_SUFFIXES = (
     ".csv", ".tsv", ".txt", ".parquet", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods",
 )  # fmt: skip
+PRINTED_LIST = re.compile(
+    r"(tensor\(|array\()?[\[(]+\s*(np\.|[-+.\d])|-?\d*\.\d[-+e\d]*[ ,;|]+-?\d*\.\d"
+)
+"""How a list of numbers starts, as Python, NumPy or torch prints it, or without brackets."""
+LIST_PUNCTUATION = r"(dtype|device|grad_fn)=[^,)]*|tensor|array|np\.\w+|[][(),;|]"
 MARKED = r"(?i)^(1([.,]0*)?(e\+00)?|true)$"
 UNMARKED = r"(?i)^(0([.,]0*)?(e\+00)?|false|)$"
 
@@ -44,6 +49,10 @@ class Table:
     has_header: bool = True
     """Without one, `names` are the cells of the first row, which is still among the data."""
 
+    @property
+    def rows(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
     def find(self, usual: Iterable[str], given: str | None = None) -> int | None:
         """Find the column that the user named, or else the first with a usual name."""
         keys = [key(name) for name in self.names]
@@ -69,6 +78,27 @@ class Table:
 
     def is_nested(self, index: int) -> bool:
         return bool(pa.types.is_nested(self.columns[index].type))
+
+    def holds_text(self, index: int) -> bool:
+        """Tell whether a column has one name or number in each cell, and not bytes or lists."""
+        kind = self.columns[index].type
+        return not (
+            self.is_nested(index) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind)
+        )
+
+    def holds_lists(self, index: int) -> bool:
+        """Tell whether the cells are lists of numbers, real or printed."""
+        kind = self.columns[index].type
+        return hasattr(kind, "value_field") or bool(PRINTED_LIST.match(self._first_cell(index)))
+
+    def starts_with_number(self, index: int) -> bool:
+        return bool(NUMBER.fullmatch(self._first_cell(index).replace("\N{MINUS SIGN}", "-")))
+
+    def _first_cell(self, index: int) -> str:
+        cells = self.columns[index].slice(0, 100).to_pylist() if self.holds_text(index) else []
+        return next(
+            (text for cell in cells if cell is not None and (text := str(cell).strip())), ""
+        )
 
     def strings(self, index: int) -> pa.ChunkedArray:
         """Read a column as trimmed Arrow strings, with '' for a blank cell."""
@@ -107,7 +137,7 @@ class Table:
 
     def _marks(self, index: int) -> Bools | None:
         """Say where a column of 0 and 1 is 1. Any other column gives None."""
-        if self.is_nested(index) or pa.types.is_binary(self.columns[index].type):
+        if not self.holds_text(index):
             return None
         cells = self.strings(index)
         values = pc.unique(cells)
@@ -122,13 +152,8 @@ class Table:
         column = self.columns[index]
         if column.null_count:
             raise self.error(index, pc.index(column.is_null(), True).as_py(), "is empty")
-        if self.is_nested(index):
-            lengths = pc.list_value_length(column).to_numpy()
-            if len(odd := np.flatnonzero(lengths != lengths[0])):
-                raise self.error(
-                    index, int(odd[0]), f"has {lengths[odd[0]]} values, not {lengths[0]}"
-                )
-            return np.array(pc.list_flatten(column).to_numpy()).reshape(len(column), -1)
+        if self.holds_lists(index):
+            return self._matrix(index)
         if pa.types.is_floating(column.type):
             return np.array(column.to_numpy())
         with suppress(pa.ArrowException):
@@ -137,6 +162,24 @@ class Table:
         with suppress(pa.ArrowException):
             return np.array(pc.replace_substring(column, ",", ".").cast(pa.float64()).to_numpy())
         return np.array([self._number(index, *cell) for cell in enumerate(self.text(index))])
+
+    def _matrix(self, index: int) -> Floats:
+        lists = self.columns[index]
+        if not self.is_nested(index):
+            bare = pc.replace_substring_regex(lists, LIST_PUNCTUATION, " ")
+            lists = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(bare))
+        lengths = pc.list_value_length(lists).to_numpy()
+        if len(odd := np.flatnonzero(lengths != lengths[0])):
+            raise self.error(index, int(odd[0]), f"has {lengths[odd[0]]} values, not {lengths[0]}")
+        values = pc.list_flatten(lists)
+        try:
+            numbers = values if pa.types.is_floating(values.type) else values.cast(pa.float64())
+        except pa.ArrowException as error:
+            raise InputError(
+                f"{self.path}: the lists in column '{self.names[index]}' must hold numbers alone,"
+                f" printed in full: {first_line(error)[:100]}"
+            ) from None
+        return np.array(numbers.to_numpy()).reshape(self.rows, lengths[0])
 
     def _number(self, index: int, row: int, text: str) -> float:
         plain = text.replace(",", ".").replace("\N{MINUS SIGN}", "-")
@@ -151,14 +194,17 @@ class Table:
         )
 
 
-def read_table(path: Path, known_names: Iterable[str]) -> Table:
+def read_table(path: Path, known_names: Iterable[str] | Callable[[str], bool]) -> Table:
     """Read Parquet, JSON records, a workbook, or text separated by , ; | tabs or spaces.
 
     In text and workbooks, the header is the first row with one of `known_names`, or else a first
     row with words above numbers. Rows above it are titles.
     """
-    known = {key(name) for name in known_names}
-    cells = read_cells(path, lambda name: key(name) in known)
+    if callable(known_names):
+        cells = read_cells(path, known_names)
+    else:
+        known = {key(name) for name in known_names}
+        cells = read_cells(path, lambda name: key(name) in known)
     if not (cells.columns and len(cells.columns[0])):
         raise InputError(f"{path} has no rows of data")
     check_size(str(path), len(cells.columns[0]), "rows", MAX_SAMPLES)

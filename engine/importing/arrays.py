@@ -1,44 +1,28 @@
 """Named arrays, checked against one another and turned into `Outputs`."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..analysis import keys
 from ..analysis.accuracy import DEFAULT_GROUP_LIMITS
 from ..analysis.heads import Head
-from ..analysis.outputs import MODEL, UNKNOWN, Outputs, encode_paths, head_arrays
+from ..analysis.outputs import UNKNOWN, Outputs, encode_paths, head_arrays
 from ..analysis.sampling import validation_fifth
 from ..analysis.scores import floored_log
 from ..errors import InputError, listing
-from ..labels import standard_split
 from ..types import Array, Floats
-from . import checks
-from .checks import Named
-from .classes import number_labels
-
-KINDS = {
-    "logits": ("logits", "logit"),
-    "probs": ("probs", "prob", "probabilities", "proba"),
-    "scores": ("scores", "outputs"),
-    "features": ("features", "feats", "embeddings"),
-    "labels": ("labels", "label", "targets", "y"),
-    "predictions": ("predictions", "preds"),
-    "confidences": ("confidences", "confidence"),
-    "paths": ("paths", "path"),
-}
-SHARED = ("weight", "bias", "train_counts", "classes")
-SPLIT_ALIASES = {"": "test", "pred": "test", "true": "test", "ood": UNKNOWN}
-"""The one split of `logits` or `y_true` is scored as test."""
-
-Split = dict[str, Named]
+from . import array_names, checks, class_lists, plausibility, score_kinds, two_classes
+from .classes import Numbering, mentioned, number_classes
+from .proposal import SCORE_ROLES, ByRole, ImportFlags, Proposal
 
 
 @dataclass(frozen=True)
 class Imported:
     outputs: Outputs
     notes: list[str] = field(default_factory=list)
+    """The first says how the input was read, unless its names say it all."""
 
 
 def from_arrays(
@@ -46,114 +30,121 @@ def from_arrays(
     scores: str | None = None,
     groups: tuple[int, int] = DEFAULT_GROUP_LIMITS,
 ) -> Imported:
-    """`scores` is 'logits' or 'probs', for arrays whose name does not say."""
-    splits, shared, ignored = _sort_out(given, scores)
-    if not any(split.keys() - {"labels", "paths"} for split in splits.values()):
+    """Check arrays with names such as val_logits. `scores`, 'logits' or 'probs', overrides them."""
+    flags = ImportFlags(scores=scores)
+    return from_proposal(array_names.propose(given, flags), flags, groups)
+
+
+def from_proposal(proposal: Proposal, flags: ImportFlags, groups: tuple[int, int]) -> Imported:
+    """Check a reading against the data, and build the outputs that it gives."""
+    if not any(proposal.arrays(*SCORE_ROLES, "features", "predictions", "confidences")):
+        found = [*(array.name for array in proposal.arrays("labels", "paths")), *proposal.unused]
         raise InputError(
-            "found no scores: expected arrays such as test_logits or test_probs, with "
-            f"test_labels; found {listing(given) or 'none'}"
+            "found no scores: expected arrays such as test_logits or test_probs, with test_labels;"
+            f" found {listing(found) or 'none'}. --score-columns names others"
         )
-    notes = [f"Ignored arrays with other names: {listing(ignored)}"] if ignored else []
-    for name, split in splits.items():
+    for name, split in proposal.splits.items():
         checks.check_split(name, split)
-    names = (
-        [str(n) for n in shared["classes"].values.astype(str).ravel()]
-        if "classes" in shared
-        else None
-    )
-    width = checks.class_count(splits, shared, names)
-    head = checks.head(shared, splits)
-    classes, labels = number_labels(splits, names, width)
-    counts = checks.train_counts(shared, len(classes))
-    if counts is None and "train" in labels:
-        counts = np.bincount(labels["train"]["labels"], minlength=len(classes))
+    class_lists.apply(proposal, flags)
+    score_kinds.settle(proposal, flags, _class_count(proposal))
+    width = checks.score_width(proposal)
+    held_out = _held_out(proposal, width)
+    numbering = number_classes(proposal, width)
+    is_single = any(not array.is_matrix for array in proposal.arrays("logits", "probs"))
+    owner_is_stated = two_classes.widen(proposal, numbering, flags)
+    head = checks.head(proposal)
+    counts = checks.train_counts(proposal, len(numbering.classes))
+    if counts is None and "train" in numbering.labels:
+        counts = np.bincount(numbering.labels["train"], minlength=len(numbering.classes))
 
     arrays: dict[str, Array] = {}
-    from_probabilities = False
-    for name, split in splits.items():
-        arrays |= {f"{name}/{kind}": values for kind, values in labels.get(name, {}).items()}
-        if "paths" in split:
-            arrays[f"{name}/paths"] = encode_paths(split["paths"].values.astype(str).tolist())
-        if "features" in split:
-            arrays[f"{MODEL}/{name}/features"] = split["features"].values
-        if width is None:
-            if "confidences" in split:
-                arrays[f"{name}/confidences"] = split["confidences"].values.astype(np.float64)
-        elif (logits := _logits(name, split, head)) is not None:
-            arrays[f"{MODEL}/{name}/joint"] = logits
-            from_probabilities |= "logits" not in split and not (head and "features" in split)
+    for name, split in proposal.splits.items():
+        arrays |= _split_arrays(name, split, numbering, head, has_scores=width is not None)
+    notes = _check_predictions(proposal, numbering, arrays)
+    if is_single:
+        remedy = None if owner_is_stated else "say whose score it is with --score-class NAME"
+    else:
+        remedy = None if numbering.order_is_stated else "list the classes in order with --classes"
+    notes += _check_results(
+        numbering, arrays, remedy, is_sorted=numbering.is_sorted and not is_single
+    )
+
+    from_probabilities = any(
+        "probs" in split and not (head and "features" in split)
+        for split in proposal.splits.values()
+    )
     if head and from_probabilities:
         notes.append("The weight is not used: τ-norm needs logits or features, not probabilities")
     elif head:
-        arrays |= head_arrays(MODEL, "joint", vars(head))
-
-    held_out = _held_out(splits, Outputs(classes, arrays).splits)
-    if "train" in splits and splits["train"].keys() - {"labels", "paths"} and len(held_out) == 1:
+        arrays |= head_arrays(keys.MODEL, "joint", vars(head))
+    if proposal.splits.get("train", {}).keys() - {"labels", "paths"} and len(held_out) == 1:
         arrays = _with_validation(arrays, held_out[0])
         notes.append(
             f"Validation is a fixed fifth of the given {held_out[0]} split, and test is the rest"
         )
-    return Imported(Outputs(classes, arrays, counts, groups, from_probabilities), notes)
+    if reading := proposal.reading():
+        notes.insert(0, reading)
+    return Imported(Outputs(numbering.classes, arrays, counts, groups, from_probabilities), notes)
 
 
-def _held_out(splits: dict[str, Split], scored: list[str]) -> list[str]:
-    """Those of val and test that were given, if results can rest on them."""
-    for name, split in splits.items():
-        if name != "train" and name not in scored:
-            raise InputError(
-                f"{listing(array.name for array in split.values())} cannot be scored like the other"
-                f" splits: add {name}_logits, or {name}_features and the head's weight"
-            )
-    held_out = [name for name in scored if name in ("val", "test")]
+def _class_count(proposal: Proposal) -> int:
+    """Count the classes that are listed or, before the scores are understood, mentioned."""
+    if names := proposal.shared.get("classes"):
+        return len(names.values)
+    labels, predictions = mentioned(proposal, "labels"), mentioned(proposal, "predictions")
+    return len(labels | predictions) if labels & predictions else len(labels)
+
+
+def _held_out(proposal: Proposal, width: int | None) -> list[str]:
+    """List those of val and test that were given, and check that results can rest on them."""
+    if width is None:
+        needed = "confidences" if any(proposal.arrays("confidences")) else "predictions"
+        enough = {needed}
+    else:
+        needed = "logits"
+        enough = {"logits", "probs", "features"} if "weight" in proposal.shared else {*SCORE_ROLES}
+    scored = [name for name, split in proposal.splits.items() if enough & split.keys()]
     labelled = [name for name in scored if name != UNKNOWN]
     if not labelled:
         raise InputError(
             "found no labelled scores: features need the head's weight, or logits beside them"
         )
-    if not held_out and len({*labelled, *splits} - {UNKNOWN}) > 1:
+    for name, split in proposal.splits.items():
+        if name != "train" and name not in scored:
+            raise InputError(
+                f"{listing(array.name for array in split.values())} cannot be scored like the other"
+                f" splits: add {name}_{needed}, or leave it out with --ignore"
+            )
+    held_out = [name for name in scored if name in ("val", "test")]
+    if not held_out and len(proposal.splits.keys() - {UNKNOWN}) > 1:
         raise InputError(
-            f"none of the splits {listing(splits)} is named val or test; rename the held-out one"
+            f"none of the splits {listing(proposal.splits)} is named val or test; rename the"
+            " held-out one or, if a column is not the splits, leave it out with --ignore"
         )
     return held_out
 
 
-def _sort_out(
-    given: Mapping[str, Array], scores: str | None
-) -> tuple[dict[str, Split], Split, list[str]]:
-    splits: dict[str, Split] = {}
-    shared, ignored = {}, []
-    for name, values in given.items():
-        if name.lower() in SHARED:
-            shared[name.lower()] = Named(name, values)
-        elif parsed := _parse(name.lower()):
-            split, kind = parsed
-            if kind == "scores" and not scores:
-                raise InputError(
-                    f"{name} may be logits or probabilities; say which with --scores logits or"
-                    " --scores probs"
-                )
-            kind = scores if kind == "scores" and scores else kind
-            if (
-                other := splits.setdefault(split, {}).setdefault(kind, Named(name, values))
-            ).name != name:
-                raise InputError(f"{other.name} and {name} are both the {kind} of {split}")
-        else:
-            ignored.append(name)
-    return splits, shared, ignored
+def _split_arrays(
+    name: str, split: ByRole, numbering: Numbering, head: Head | None, *, has_scores: bool
+) -> dict[str, Array]:
+    arrays: dict[str, Array] = {}
+    if name in numbering.labels:
+        arrays[keys.samples(name, "labels")] = numbering.labels[name]
+    if "paths" in split:
+        paths = [str(path) for path in split["paths"].values.tolist()]
+        arrays[keys.samples(name, "paths")] = encode_paths(paths)
+    if "features" in split:
+        arrays[keys.features(keys.MODEL, name)] = split["features"].values
+    if (logits := _logits(name, split, head)) is not None:
+        arrays[keys.scores(keys.MODEL, name)] = logits
+    if not has_scores and name in numbering.predictions:
+        arrays[keys.samples(name, "predictions")] = numbering.predictions[name]
+    if not has_scores and "confidences" in split:
+        arrays[keys.samples(name, "confidences")] = split["confidences"].values.astype(np.float64)
+    return arrays
 
 
-def _parse(name: str) -> tuple[str, str] | None:
-    """(split, kind) from 'val_logits', 'logits_val' or plain 'logits'."""
-    words = re.split(r"[_\-/ ]", name)
-    for word, rest in ((words[-1], words[:-1]), (words[0], words[1:])):
-        for kind, spellings in KINDS.items():
-            split = "_".join(rest)
-            if word in spellings and re.fullmatch(r"(\w[\w.]{0,60})?", split) and split != "heads":
-                return SPLIT_ALIASES.get(split) or standard_split(split) or split, kind
-    return None
-
-
-def _logits(name: str, split: Split, head: Head | None) -> Floats | None:
+def _logits(name: str, split: ByRole, head: Head | None) -> Floats | None:
     if "logits" in split:
         return split["logits"].values
     if head and "features" in split:
@@ -167,16 +158,51 @@ def _logits(name: str, split: Split, head: Head | None) -> Floats | None:
     return None
 
 
+def _check_predictions(
+    proposal: Proposal, numbering: Numbering, arrays: dict[str, Array]
+) -> list[str]:
+    notes = []
+    for name, predictions in numbering.predictions.items():
+        if (scores := arrays.get(keys.scores(keys.MODEL, name))) is not None:
+            column = proposal.splits[name]["predictions"]
+            notes += plausibility.check_predictions(column, predictions, scores)
+    return notes
+
+
+def _check_results(
+    numbering: Numbering, arrays: dict[str, Array], remedy: str | None, *, is_sorted: bool
+) -> list[str]:
+    """Refuse results that suggest a misreading which `remedy` would settle; else note them."""
+    scored = [
+        name
+        for name in numbering.labels
+        if keys.scores(keys.MODEL, name) in arrays or keys.samples(name, "predictions") in arrays
+    ]
+    if not scored:
+        return []
+    name = next((name for name in ("test", "val") if name in scored), scored[0])
+    labels, classes = numbering.labels[name], len(numbering.classes)
+    scores = arrays.get(keys.scores(keys.MODEL, name))
+    answers = numbering.predictions[name] if scores is None else scores.argmax(axis=1)
+    if is_sorted:
+        plausibility.check_sorted_order(labels, answers, classes)
+    if problem := plausibility.misfit(labels, answers, scores, classes):
+        if remedy:
+            raise InputError(f"the classes seem mixed up: {problem}; {remedy}")
+        return [f"The classes seem mixed up: {problem}"]
+    extreme = plausibility.extremes(labels, answers, scores, classes)
+    return [extreme] if extreme else []
+
+
 def _with_validation(arrays: dict[str, Array], source: str) -> dict[str, Array]:
-    fifth = validation_fifth(arrays[f"{source}/labels"])
+    fifth = validation_fifth(arrays[keys.samples(source, "labels")])
     # Samples keep the positions that the user knows them by.
     positions = encode_paths([f"{source}[{row}]" for row in range(len(fifth))])
     result = {}
-    for key, values in ({f"{source}/paths": positions} | arrays).items():
-        *member, split, kind = key.split("/")
-        if split != source or not fifth.any():
+    for key, values in ({keys.samples(source, "paths"): positions} | arrays).items():
+        if keys.split_of(key) != source or not fifth.any():
             result[key] = values
         else:
-            result["/".join([*member, "val", kind])] = values[fifth]
-            result["/".join([*member, "test", kind])] = values[~fifth]
+            result[keys.moved(key, "val")] = values[fifth]
+            result[keys.moved(key, "test")] = values[~fifth]
     return result

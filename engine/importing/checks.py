@@ -1,8 +1,5 @@
 """What imported arrays must satisfy. Every message names the array and any row at fault."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-
 import numpy as np
 
 from ..analysis.heads import Head
@@ -11,56 +8,45 @@ from ..analysis.scores import softmax
 from ..array_files import check_shape
 from ..errors import InputError
 from ..limits import MAX_CLASSES, check_size
-from ..types import Array, Bools, Ints
+from ..types import Array, Ints
+from .proposal import SCORE_ROLES, ByRole, Named, Proposal
 
 LARGEST_SCORE = 1e15
 """Its square still fits in float32."""
 
 
-@dataclass
-class Named:
-    """An array under the name that the user gave it."""
-
-    name: str
-    values: Array
-
-    def __post_init__(self) -> None:
-        if self.values.dtype.kind == "S":
-            self.values = np.strings.decode(self.values, errors="replace")
-
-    def refuse(self, bad: Bools, problem: str) -> None:
-        if bad.any():
-            raise InputError(f"{self.name}, row {bad.argmax()} (counting from 0): {problem}")
-
-
-Splits = Mapping[str, Mapping[str, Named]]
-
-
-def check_split(name: str, split: Mapping[str, Named]) -> None:
-    """Also brings each array into its standard shape and type."""
-    for kind, array in split.items():
+def check_lengths(arrays: list[Named]) -> None:
+    """Check that a split's arrays have one row for each sample, and are within the limits."""
+    for array in arrays:
         check_shape(array.name, array.values.shape)
-        if not array.values.ndim or not array.values.size:
+        if not array.values.size:
             raise InputError(f"{array.name} is empty")
-        if kind in ("logits", "probs", "features", "confidences"):
-            _numbers(array)
-            _by_kind(kind, array)
-        else:
-            _column(array)
-    first, *others = split.values()
-    for other in others:
-        if len(other.values) != len(first.values):
+        if len(array.values) != len(arrays[0].values):
             raise InputError(
-                f"{first.name} has {len(first.values):,} rows, but {other.name} has"
-                f" {len(other.values):,}"
+                f"{arrays[0].name} has {len(arrays[0].values):,} rows, but {array.name} has"
+                f" {len(array.values):,}"
             )
+
+
+def check_split(name: str, split: ByRole) -> None:
+    """Check that a split has labels and finite scores, and give each array its standard type."""
+    for role, array in split.items():
+        if role in (*SCORE_ROLES, "features", "confidences"):
+            _as_numbers(array)
+            if array.values.ndim > 2 or (role == "features" and array.values.ndim < 2):
+                raise InputError(
+                    f"{array.name} has shape {array.values.shape}; expected one row per sample"
+                )
+        if role == "paths" or (role == "confidences" and array.is_matrix):
+            as_column(array)
     if name != UNKNOWN and "labels" not in split:
-        raise InputError(f"{first.name} has no labels; add {name}_labels")
-    if "confidences" in split and not split.keys() & {"predictions", "logits", "probs"}:
-        raise InputError(f"{split['confidences'].name} needs {name}_predictions beside it")
+        raise InputError(
+            f"{next(iter(split.values())).name} has no labels; add {name}_labels, or pass"
+            " --label-column NAME or --labels FILE"
+        )
 
 
-def _numbers(array: Named) -> None:
+def _as_numbers(array: Named) -> None:
     values = array.values
     if values.dtype.kind not in "biuf":
         raise InputError(f"{array.name} must hold numbers, not {values.dtype}")
@@ -73,82 +59,67 @@ def _numbers(array: Named) -> None:
     array.refuse(extremes > LARGEST_SCORE, "holds infinity, or a number past 1e15")
 
 
-def _by_kind(kind: str, array: Named) -> None:
-    values = array.values
-    if kind in ("probs", "confidences"):
-        flat = values.reshape(len(values), -1)
-        outside = (flat.min(axis=1) < 0) | (flat.max(axis=1) > 1.001)
-        array.refuse(outside, "lies outside 0 to 1, so it is not a probability")
-    if kind == "confidences":
-        _column(array)
-        array.values = np.minimum(array.values, 1)
-    elif kind != "features" and values.size == len(values):
-        # One score per sample is a sigmoid's: that of the second of two classes.
-        second = values.reshape(-1)
-        array.values = np.stack([1 - second if kind == "probs" else 0 * second, second], axis=1)
-    elif values.ndim != 2:
-        raise InputError(f"{array.name} has shape {values.shape}; expected one row per sample")
-    elif kind == "probs":
-        # Wide enough for probabilities rounded to two decimals.
-        totals = values.sum(axis=1, dtype=np.float64)
-        array.refuse(
-            np.abs(totals - 1) > 0.05, "does not sum to 1; if these are logits, name them so"
-        )
-
-
-def _column(array: Named) -> None:
-    values = array.values
-    if values.ndim == 2 and values.shape[1] == 1:
-        array.values = values[:, 0]
-    elif (
+def is_one_hot(values: Array) -> bool:
+    return bool(
         values.ndim == 2
         and values.dtype.kind in "biuf"
         and (values.max(axis=1) == 1).all()
-        and (values.sum(axis=1) == 1).all()
-    ):
+        and (np.count_nonzero(values, axis=1) == 1).all()
+    )
+
+
+def as_column(array: Named) -> None:
+    """Bring an array to one value per sample, from a column vector or from one-hot rows."""
+    values = array.values
+    if values.ndim == 2 and values.shape[1] == 1:
+        array.values = values[:, 0]
+    elif is_one_hot(values):
         array.values = values.argmax(axis=1)
+        array.remarks.append("one-hot")
     elif values.ndim != 1:
+        if values.ndim == 2 and values.dtype.kind in "biuf":
+            several = (values == 1).sum(axis=1) > 1
+            array.refuse(several, "has several labels; ltui needs one class per sample")
         raise InputError(f"{array.name} has shape {values.shape}; expected one value per sample")
 
 
-def class_count(splits: Splits, shared: Mapping[str, Named], names: list[str] | None) -> int | None:
-    """The width of the scores, on which all arrays agree; None where there are just confidences."""
-    scores = [
-        split[kind] for split in splits.values() for kind in ("logits", "probs") if kind in split
-    ]
-    widths = {array.name: array.values.shape[1] for array in scores}
-    if weight := shared.get("weight"):
+def score_width(proposal: Proposal) -> int | None:
+    """Count the classes that all scores and the head agree on; None where there are neither."""
+    widths = {
+        array.name: array.values.shape[1] if array.is_matrix else 2
+        for array in proposal.arrays("logits", "probs")
+    }
+    names = proposal.shared.get("classes")
+    if weight := proposal.shared.get("weight"):
         shape = weight.values.shape
-        features = {
-            split["features"].values.shape[1] for split in splits.values() if "features" in split
-        }
-        classes = next(iter(widths.values()), len(names) if names else None)
+        features = {array.values.shape[1] for array in proposal.arrays("features")}
+        classes = next(iter(widths.values()), len(names.values) if names else None)
         if len(shape) != 2:
-            raise InputError(f"weight has shape {shape}; expected (classes, features)")
-        if shape[0] != shape[1] and (
-            shape[1] == classes != shape[0] or (features == {shape[0]} and classes != shape[0])
-        ):
+            raise InputError(f"{weight.name} has shape {shape}; expected (classes, features)")
+        rows = max(shape[0], 2)
+        if rows not in (shape[1], classes) and (shape[1] == classes or features == {shape[0]}):
             raise InputError(
-                f"weight has shape {shape}, which is transposed; save it as (classes, features)"
+                f"{weight.name} has shape {shape}, which is transposed; save it as (classes,"
+                " features)"
             )
         if widths or features:
-            widths["weight"] = shape[0]
+            widths[weight.name] = rows
     if not widths:
         return None
-    (first, width), *others = (widths | ({"classes": len(names)} if names else {})).items()
+    if names:
+        widths["classes"] = len(names.values)
+    (first, width), *others = widths.items()
     for name, other in others:
         if other != width:
             raise InputError(f"{first} has {width:,} classes, but {name} has {other:,}")
     check_size(first, width, "classes", MAX_CLASSES)
-    if width < 2:
-        raise InputError(f"{first} has one class; at least two are needed")
     return int(width)
 
 
-def head(shared: Mapping[str, Named], splits: Splits) -> Head | None:
-    """The given linear layer, if it is the one that turned these features into these scores."""
-    features = [split["features"] for split in splits.values() if "features" in split]
-    weight, bias = shared.get("weight"), shared.get("bias")
+def head(proposal: Proposal) -> Head | None:
+    """Build the given linear layer, and check that it turns the features into the scores."""
+    features = list(proposal.arrays("features"))
+    weight, bias = proposal.shared.get("weight"), proposal.shared.get("bias")
     wide = [*features, *filter(None, [weight])]
     for other in wide[1:]:
         if other.values.shape[1] != wide[0].values.shape[1]:
@@ -160,13 +131,13 @@ def head(shared: Mapping[str, Named], splits: Splits) -> Head | None:
         return None
     if bias and bias.values.shape != weight.values.shape[:1]:
         raise InputError(
-            f"bias has shape {bias.values.shape}; expected one value for each of"
+            f"{bias.name} has shape {bias.values.shape}; expected one value for each of"
             f" {len(weight.values)} classes"
         )
     for array in filter(None, (weight, bias)):
-        _numbers(array)
+        _as_numbers(array)
     layer = Head(weight.values, bias.values if bias else None)
-    for split in splits.values():
+    for split in proposal.splits.values():
         given = split.get("logits") or split.get("probs")
         if given and "features" in split:
             _check_product(layer, split["features"], given, probabilities="logits" not in split)
@@ -188,14 +159,14 @@ def _check_product(layer: Head, features: Named, given: Named, *, probabilities:
     given.refuse(bad, f"does not match {features.name} · weightᵀ + bias{hint}")
 
 
-def train_counts(shared: Mapping[str, Named], classes: int) -> Ints | None:
-    if not (counts := shared.get("train_counts")):
+def train_counts(proposal: Proposal, classes: int) -> Ints | None:
+    if not (counts := proposal.shared.get("train_counts")):
         return None
     if counts.values.shape != (classes,):
         raise InputError(
             f"train_counts has shape {counts.values.shape}; expected one count for each of"
             f" {classes:,} classes"
         )
-    _numbers(counts)
+    _as_numbers(counts)
     counts.refuse((counts.values < 0) | (counts.values % 1 != 0), "is not a count")
     return counts.values.astype(np.int64)

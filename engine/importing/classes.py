@@ -1,4 +1,7 @@
-"""Imported labels, whether numbers or names, as class numbers."""
+"""Imported labels and predictions, whether numbers or names, as class numbers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -7,94 +10,199 @@ from ..errors import InputError, listing
 from ..labels import canonical, check_spellings, is_index
 from ..limits import MAX_CLASSES, check_size
 from ..text import natural_order
-from ..types import Array, Ints
-from .checks import Named, Splits
+from ..types import Ints
+from .proposal import Named, Proposal, Role
+
+MISSING = {"nan", "na", "n/a", "#n/a", "<na>", "null"}
+"""How programs spell a missing value."""
+LIST_THEM = "list the classes in column order with --classes"
 
 
-def number_labels(
-    splits: Splits, names: list[str] | None, width: int | None
-) -> tuple[list[str], dict[str, dict[str, Ints]]]:
-    """The classes, and each split's labels (and predictions, without scores) as numbers."""
-    kinds = ("labels",) if width else ("labels", "predictions")
-    columns = {
-        (name, kind): split[kind]
-        for name, split in splits.items()
-        for kind in kinds
-        if kind in split and (name, kind) != (UNKNOWN, "labels")
+@dataclass(frozen=True)
+class Numbering:
+    classes: list[str]
+    labels: dict[str, Ints]
+    predictions: dict[str, Ints] = field(default_factory=dict)
+    order_is_stated: bool = False
+    """Whether the user or the names say which score goes with which label."""
+    is_sorted: bool = False
+    """Whether the score columns were only assumed to be in the order of the labels' names."""
+
+
+def columns(proposal: Proposal, role: Role) -> dict[str, Named]:
+    """Gather each split's labels or predictions. Those of unknown samples are no classes."""
+    return {
+        name: split[role]
+        for name, split in proposal.splits.items()
+        if role in split and (name, role) != (UNKNOWN, "labels")
     }
-    spelled = {key: _distinct(column) for key, column in columns.items()}
-    seen = {value for values, _ in spelled.values() for value in values}
-    numeric = all(is_index(value.removeprefix("-")) for value in seen)
-    if (
-        width is None
-        and not names
-        and len({all(map(is_index, v)) for v, _ in spelled.values()}) > 1
-    ):
+
+
+def mentioned(proposal: Proposal, role: Role) -> set[str]:
+    return {name for column in columns(proposal, role).values() for name in column.mentioned()}
+
+
+def number_classes(proposal: Proposal, width: int | None) -> Numbering:
+    """Name the classes and number the labels. `width` is that of the scores, if there are any."""
+    for role in ("labels", "predictions"):
+        for column in columns(proposal, role).values():
+            _check_cells(column)
+    labels, predictions = mentioned(proposal, "labels"), mentioned(proposal, "predictions")
+    given = proposal.shared.get("classes")
+    names: list[str] | None = given.values.tolist() if given else None
+    is_stated, is_sorted = names is not None, False
+    if names is None and width is None:
+        names = _classes_without_scores(proposal, labels, predictions)
+        is_stated = not _are_numbers(labels)
+    elif names is None and (names := header_classes(proposal, labels)):
+        is_stated = labels <= set(names) or not _are_numbers(labels)
+    elif width and names is None:
+        names = _classes_of_scores(proposal, labels, predictions, width)
+        is_sorted = not _are_numbers(labels) and not predictions
+    assert names is not None
+    check_size("the labels", len(names), "classes", MAX_CLASSES)
+
+    if _are_numbers(names) and not _are_numbers(predictions) and width:
+        # Nothing says which numbers these names have, and the scores give the same answers.
+        for split in proposal.splits.values():
+            if "predictions" in split:
+                proposal.unused.append(split.pop("predictions").name)
+    numbers = {int(name) for name in labels | predictions if is_index(name)}
+    from_one = "0" not in labels and max(numbers, default=0) == len(names)
+    return Numbering(
+        names,
+        _numbered(columns(proposal, "labels"), labels, names, from_one=from_one),
+        _numbered(columns(proposal, "predictions"), predictions, names, from_one=from_one),
+        is_stated and (not from_one or labels <= set(names)),
+        is_sorted,
+    )
+
+
+def header_classes(proposal: Proposal, labels: set[str]) -> list[str] | None:
+    """Take the classes from the names of score columns, unless those only count the columns."""
+    scores = next((a for a in proposal.arrays("logits", "probs") if a.is_matrix), None)
+    if not (scores and scores.classes):
+        return None
+    header = scores.classes
+    if not _are_numbers(header):
+        return header
+    counts_from_zero = header == [str(number) for number in range(len(header))]
+    return header if labels <= set(header) and not counts_from_zero else None
+
+
+def _are_numbers(names: Iterable[str]) -> bool:
+    return all(is_index(name.removeprefix("-")) for name in names)
+
+
+def _check_cells(column: Named) -> None:
+    values = column.values
+    if column.is_text:
+        column.refuse(values == "", "is empty")
+    elif values.dtype.kind == "f":
+        column.refuse(~np.isfinite(values) | (values != np.round(values)), "is not a class number")
+
+
+def _check_names(proposal: Proposal, names: set[str]) -> None:
+    """Refuse slips among names that nothing else confirms as classes."""
+    check_spellings(names, "spell them alike, or list the classes with --classes")
+    for missing in sorted(name for name in names if name.casefold() in MISSING):
+        for column in proposal.arrays("labels", "predictions"):
+            column.refuse(
+                column.values.astype(np.dtypes.StringDType()) == missing,
+                f"'{missing}' looks like a missing value; drop the row or, if it is a class, list"
+                " the classes with --classes",
+            )
+
+
+def _classes_without_scores(
+    proposal: Proposal, labels: set[str], predictions: set[str]
+) -> list[str]:
+    seen = labels | predictions
+    _check_names(proposal, seen)
+    if _are_numbers(labels) != _are_numbers(predictions):
         raise InputError(
             "labels and predictions must both be numbers or both be names; or list the names with"
             " --classes"
         )
-    guessed = not names and not numeric
-    if guessed:
-        check_spellings(seen, "spell them alike, or list the classes with --classes")
-        names = natural_order(seen) if width is None else sorted(seen)
-        if width not in (None, len(names)):
+    if not _are_numbers(seen):
+        if labels.isdisjoint(predictions) and len(seen) > 2:
             raise InputError(
-                f"the labels have {len(names)} names ({listing(names, 4)}) for {width} score"
-                " columns; list the classes in column order with --classes"
+                f"the labels ({listing(sorted(labels), 3)}) and the predictions"
+                f" ({listing(sorted(predictions), 3)}) have no class in common; spell them alike"
             )
-    elif not names:
-        count = width or max(*map(int, seen), 1) + 1
-        check_size("the labels' range", count, "classes", MAX_CLASSES)
-        names = [str(number) for number in range(count)]
-    check_size("the labels", len(names), "classes", MAX_CLASSES)
+        return natural_order(seen)
+    if seen == {"-1", "1"}:
+        return ["-1", "1"]
+    count = max(*map(int, seen), 1) + 1
+    if (counts := proposal.shared.get("train_counts")) and counts.values.size >= count:
+        count = counts.values.size
+    elif all(map(is_index, seen)) and len(seen) > 1 and ("0" not in seen or count > MAX_CLASSES):
+        return natural_order(seen)
+    check_size("the labels' range", count, "classes", MAX_CLASSES)
+    return [str(number) for number in range(count)]
 
+
+def _classes_of_scores(
+    proposal: Proposal, labels: set[str], predictions: set[str], width: int
+) -> list[str]:
+    """Name columns that have no names: from the predictions, or else in the labels' order."""
+    if not _are_numbers(predictions) and (names := _named_by_predictions(proposal, width)):
+        return names
+    if _are_numbers(labels):
+        if width == 2 and labels == {"-1", "1"}:
+            return ["-1", "1"]
+        first = 1 if "0" not in labels and str(width) in labels | predictions else 0
+        return [str(first + number) for number in range(width)]
+    seen = labels if _are_numbers(predictions) else labels | predictions
+    _check_names(proposal, seen)
+    names = next(proposal.arrays("labels")).classes or sorted(seen)
+    if len(names) != width:
+        raise InputError(
+            f"the labels have {len(names)} names ({listing(names, 4)}) for {width} score columns;"
+            f" {LIST_THEM}"
+        )
+    return names
+
+
+def _named_by_predictions(proposal: Proposal, width: int) -> list[str] | None:
+    pairs: set[tuple[int, str]] = set()
+    for split in proposal.splits.values():
+        scores = split.get("logits") or split.get("probs")
+        if scores and scores.is_matrix and "predictions" in split:
+            names, index = split["predictions"].distinct()
+            distinct = np.unique(scores.values.argmax(axis=1) * len(names) + index).tolist()
+            pairs.update((pair // len(names), names[pair % len(names)]) for pair in distinct)
+    by_column = dict(sorted(pairs))
+    is_one_to_one = len(pairs) == len(by_column) == len(set(by_column.values())) == width
+    return list(by_column.values()) if is_one_to_one else None
+
+
+def _numbered(
+    by_split: dict[str, Named], seen: set[str], names: list[str], *, from_one: bool
+) -> dict[str, Ints]:
     by_name = {canonical(name): number for number, name in enumerate(names)}
-    by_number = {str(number): number for number in range(len(names))}
-    numbered: dict[str, dict[str, Ints]] = {}
-    for (split, kind), (values, index) in spelled.items():
-        column = columns[split, kind]
-        if not all(is_index(value.removeprefix("-")) for value in values):
-            table = {name.casefold(): n for name, n in by_name.items()} | by_name
+    positions = {str(number): number for number in range(len(names))}
+    numbered = {}
+    for split, column in by_split.items():
+        values, index = column.distinct()
+        known = listing(names, 6)
+        if not _are_numbers(seen):
             if len(by_name) < len(names):
                 raise InputError("two classes share a name, so the labels must be numbers")
+            # A stray word among numbers is the fault, and not the numbers.
+            table = positions | {name.casefold(): n for name, n in by_name.items()} | by_name
+            if not any(map(is_index, names)) and not seen.isdisjoint(by_name):
+                table = {name: n for name, n in table.items() if name not in positions}
+        # An array of integers holds positions; text that spells the classes' names means them.
+        elif seen <= by_name.keys() and (column.is_text or not seen <= positions.keys()):
+            table = by_name
+        elif from_one and "0" not in seen:
+            table = {str(number + 1): number for number in range(len(names))}
         else:
-            # An array of integers holds positions; text that spells the classes' names means them.
-            named = column.values.dtype.kind in "US" or not seen <= by_number.keys()
-            table = by_name if named and seen <= by_name.keys() else by_number
-        numbers = np.array([table.get(value, table.get(value.casefold(), -1)) for value in values])[
-            index
-        ]
-        known = f"0 to {len(names) - 1}" if table is by_number else listing(names, 6)
-        column.refuse(
-            numbers < 0, f"the label '{values[index[numbers.argmin()]]}' is not a class ({known})"
-        )
-        numbered.setdefault(split, {})[kind] = numbers
-    if guessed and width:
-        _confirm_order(splits, numbered, names)
-    return names, numbered
-
-
-def _distinct(column: Named) -> tuple[list[str], Ints]:
-    values: Array = column.values
-    if values.dtype.kind == "f":
-        column.refuse(~np.isfinite(values) | (values != np.round(values)), "is not a class number")
-    distinct, index = np.unique(values, return_inverse=True)
-    if values.dtype.kind in "bf":
-        distinct = distinct.clip(-1e15, 1e15).astype(np.int64)
-    return [canonical(str(value)) for value in distinct], index
-
-
-def _confirm_order(splits: Splits, numbered: dict[str, dict[str, Ints]], names: list[str]) -> None:
-    """Sorted names are the usual column order; refuse if another order fits the scores better."""
-    from scipy.optimize import linear_sum_assignment
-
-    agreement = np.zeros((len(names), len(names)), np.int32)
-    for name, split in splits.items():
-        if name in numbered and (scores := split.get("logits") or split.get("probs")):
-            np.add.at(agreement, (numbered[name]["labels"], scores.values.argmax(axis=1)), 1)
-    if agreement[linear_sum_assignment(agreement, maximize=True)].sum() > 1.05 * agreement.trace():
-        raise InputError(
-            "the labels are names, and the scores are not in their sorted order; list the classes"
-            " in column order with --classes"
-        )
+            table, known = positions, f"0 to {len(names) - 1}; --classes lists others"
+        if from_one and "0" not in seen and table.get("1") == 0:
+            column.remarks.append("counted from 1")
+        numbers = np.array([table.get(v, table.get(v.casefold(), -1)) for v in values])[index]
+        column.refuse(numbers < 0, f"'{values[index[numbers.argmin()]]}' is not a class ({known})")
+        numbered[split] = numbers
+    return numbered

@@ -1,215 +1,242 @@
-"""A table of labels and scores, as the named arrays that any other file would hold."""
+"""Proposes what each column of a table is."""
 
-import re
 from collections import defaultdict
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ..errors import InputError, listing
-from ..labels import (
-    LABEL_COLUMNS,
-    PATH_COLUMNS,
-    SPLIT_COLUMNS,
-    canonical,
-    is_index,
-    standard_split,
-)
+from ..labels import SPLIT_COLUMNS
 from ..tables import Table, key, read_table
-from ..types import Array, Floats
+from . import rivals, score_columns
+from .array_names import split_name
+from .proposal import SCORE_ROLES, ByRole, ImportFlags, Named, Proposal, Role, matching
+from .roles import BOOKKEEPING, ID, TRUTH, flagged_names, role_of, spelled, usual_role
 
-PREDICTION_COLUMNS = (
-    "prediction", "predictions", "pred", "preds", "predicted", "pred_label", "predicted_label",
-    "pred_class", "predicted_class", "y_pred", "y_hat",
-)  # fmt: skip
-CONFIDENCE_COLUMNS = (
-    "confidence", "confidences", "conf", "max_prob", "probability", "probabilities", "prob",
-    "probs", "proba", "score",
-)  # fmt: skip
-BOOKKEEPING = (
-    "",
-    "id",
-    "index",
-    "idx",
-    "unnamed:0",
-    "indexlevel0",
-    "sampleid",
-    "imageid",
-    "row",
-    "correct",
-    "loss",
-    "fold",
-    "epoch",
-)
-SCORE_NAME = re.compile(
-    r"(?:(?P<logits>logits?)|(?P<probs>probabilit(?:y|ies)|proba?s?|p)|(?P<features>features?|feat)"
-    r"|scores?|outputs?|class|z)(?:[ _.:\-]+|(?=\d))(?P<name>.+)",
-    re.IGNORECASE,
-)
+MAX_SPLITS = 1000
 
 
-Family = dict[int, str]
-"""Columns that make one matrix: the position of each, and the class that it names."""
+def read(path: Path, flags: ImportFlags) -> Table:
+    """Read a table whose header is the first row with a name that has a role."""
+    flagged = {key(name) for name in (*flagged_names(flags).values(), flags.id_column) if name}
+    return read_table(
+        path, lambda name: key(name) in flagged or spelled(name, ID) or bool(usual_role(name))
+    )
 
 
-@dataclass(frozen=True)
-class Columns:
-    """Names for columns that go by no usual one. `scores` is a pattern such as 'out_*'."""
-
-    label: str | None = None
-    prediction: str | None = None
-    confidence: str | None = None
-    scores: str | None = None
+def without(table: Table, ignored: set[str]) -> Table:
+    kept = [n for n, name in enumerate(table.names) if name not in ignored]
+    return replace(
+        table, names=[table.names[n] for n in kept], columns=[table.columns[n] for n in kept]
+    )
 
 
-def read(path: Path, columns: Columns, kind: str | None) -> dict[str, Array]:
-    table = read_table(path, [columns.label] if columns.label else LABEL_COLUMNS)
-    label = table.require("label", LABEL_COLUMNS, columns.label, ", or pass --label-column")
-    prediction = table.find(PREDICTION_COLUMNS, columns.prediction)
-    confidence = table.find(CONFIDENCE_COLUMNS, columns.confidence)
-    source = table.find(PATH_COLUMNS)
-    split = table.find(SPLIT_COLUMNS)
-    arrays: dict[str, Array] = {"labels": np.array(table.text(label))}
-    if source is not None and not table.is_nested(source):
-        arrays["paths"] = np.array(table.text(source))
-    if confidence is not None and table.is_nested(confidence):
-        confidence = None
-
-    used = {label, prediction, confidence, source, split}
-    free = [
-        n for n, name in enumerate(table.names) if n not in used and key(name) not in BOOKKEEPING
-    ]
-    paired = prediction is not None and confidence is not None
-    labels = {*map(canonical, np.unique(arrays["labels"]))}
-    if columns.scores:
-        families = _requested(table, columns.scores, labels)
-    else:
-        families = {} if columns.confidence else _recognised(table, free, labels, paired=paired)
-    scores, classes = _scores(table, families, kind, labels)
-    if scores.keys() - {"features"}:
-        arrays |= scores
-    elif prediction is not None and confidence is not None:
-        arrays |= {
-            "predictions": np.array(table.text(prediction)),
-            "confidences": table.numbers(confidence),
-        }
-        two = len({*map(canonical, np.unique(np.r_[arrays["labels"], arrays["predictions"]]))}) == 2
-        if two and arrays["confidences"].min() < 0.5 and not columns.confidence:
-            name = table.names[confidence]
-            raise InputError(
-                f"{path}: with two classes no confidence is below 0.5; if '{name}' is the second"
-                f" class's probability, pass --score-columns {name} --scores probs"
-            )
-    else:
-        raise InputError(
-            f"{path} needs one score column per class, or a prediction and a confidence; it has"
-            f" {listing(table.names)}. Name them with --score-columns, or --prediction-column and"
-            " --confidence-column"
-        )
-    if split is not None:
-        names = np.array([standard_split(name) or name.lower() for name in table.text(split)])
-        arrays = {
-            f"{name}_{what}": values[names == name]
-            for name in np.unique(names)
-            for what, values in arrays.items()
-        }
-    return arrays | ({"classes": np.array(classes)} if classes else {})
+def without_first(table: Table) -> Table:
+    return replace(table, names=table.names[1:], columns=table.columns[1:])
 
 
-def _scores(
-    table: Table, families: dict[str, Family], kind: str | None, labels: set[str]
-) -> tuple[dict[str, Array], list[str] | None]:
-    """The features and the best kind of scores as matrices, and the classes in the header."""
-    arrays: dict[str, Array] = {}
-    if "features" in families:
-        arrays["features"] = _matrix(table, families["features"])
-    name = next((name for name in ("logits", "probs", "scores") if name in families), None)
-    if name is None:
-        return arrays, None
-    family = families[name]
-    if len({*family.values()}) < len(family) > 1:
-        raise InputError(f"{table.path} has two score columns for one class")
-    numbered = all(map(is_index, family.values()))
-    if numbered:
-        family = dict(sorted(family.items(), key=lambda item: int(item[1])))
-    matrix = _matrix(table, family)
-    arrays[kind or (_kind_of(matrix, table) if name == "scores" else name)] = matrix
-    # Columns that are only numbered name no classes, unless the labels use those numbers.
-    nameless = len(family) == 1 or (numbered and not all(map(is_index, labels)))
-    return arrays, None if nameless else list(family.values())
+def text_column(table: Table, index: int) -> Named:
+    """Read a column as text or, if its cells are lists, as a matrix."""
+    if table.holds_lists(index):
+        return number_column(table, index)
+    values = np.array(table.text(index, allow_blank=True), np.dtypes.StringDType())
+    return Named(table.names[index], values, np.arange(table.rows))
 
 
-def _by_name(table: Table, indices: list[int], labels: set[str]) -> dict[str, Family]:
-    """Columns grouped by what their names begin with; 'bare' if with nothing known."""
-    families: dict[str, Family] = defaultdict(dict)
-    for index in indices:
-        name = table.names[index] + "_0" * table.is_nested(index)
-        if canonical(name) not in labels and (parts := SCORE_NAME.fullmatch(name)):
-            kind = next((k for k in ("logits", "probs", "features") if parts[k]), "scores")
-            families[kind][index] = canonical(parts["name"])
-        else:
-            families["bare"][index] = canonical(name)
-    return families
+def number_column(table: Table, index: int) -> Named:
+    return Named(table.names[index], table.numbers(index), np.arange(table.rows))
 
 
-def _requested(table: Table, pattern: str, labels: set[str]) -> dict[str, Family]:
-    patterns = [part.strip().lower() for part in pattern.split(",")]
-    matching = [
+def split_column(table: Table) -> Named | None:
+    index = table.find(SPLIT_COLUMNS) if table.has_header else None
+    return None if index is None else text_column(table, index)
+
+
+def label_columns(table: Table, flags: ImportFlags) -> tuple[list[Named], list[int]]:
+    """Read whatever could be the labels, by name or else one-hot; and say from which columns."""
+    table.find([], flags.label_column)
+    named = [n for n, name in enumerate(table.names) if role_of(name, flags) == "labels"]
+    # Among one-hot columns X, Y and Z, Y is a class.
+    may_be_class = not flags.label_column and all(key(table.names[n]) == "y" for n in named)
+    if may_be_class and (one_hot := _one_hot(table, flags, beside=named)):
+        return one_hot
+    return [text_column(table, index) for index in named], named
+
+
+def _one_hot(
+    table: Table, flags: ImportFlags, beside: list[int]
+) -> tuple[list[Named], list[int]] | None:
+    unnamed = [
         n
         for n, name in enumerate(table.names)
-        if any(fnmatchcase(name.lower(), p) for p in patterns)
+        if not role_of(name, flags) and not spelled(name, BOOKKEEPING)
     ]
-    if not matching:
-        raise InputError(f"no column matches '{pattern}' among: {listing(table.names)}")
-    families = _by_name(table, matching, labels)
-    if len(families) == 1 and "bare" not in families:
-        return families
-    stem = max(patterns[0].find("*"), 0)
-    return {"scores": {n: canonical(table.names[n][stem:]) for n in matching}}
+    try:
+        found = table.one_hot(sorted(unnamed + beside))
+    except InputError:
+        if beside:
+            return None
+        raise
+    if not found or (beside and ("" in found.labels or beside[0] not in found.columns)):
+        return None
+    names = [table.names[index] for index in found.columns]
+    word, gap, _ = names[0].partition("_")
+    has_prefix = usual_role(word) == "labels" and all(n.startswith(word + gap) for n in names)
+    classes = {name: name.removeprefix(word + gap) if has_prefix else name for name in names}
+    values = np.array([classes.get(name, "") for name in found.labels], np.dtypes.StringDType())
+    array = Named(listing(names, 4), values, np.arange(table.rows), list(classes.values()))
+    array.remarks.append("one-hot")
+    return [array], found.columns
 
 
-def _recognised(
-    table: Table, free: list[int], labels: set[str], *, paired: bool
-) -> dict[str, Family]:
-    """`paired` says that the table has a prediction and a confidence to fall back on."""
-    found = _by_name(table, free, labels).items()
-    families = {
-        name: family
-        for name, family in found
-        if len(family) > 1 or any(map(table.is_nested, family))
+def propose(table: Table, flags: ImportFlags, joined: ByRole, splits: Named | None) -> Proposal:
+    """Give the columns their roles. `joined` and `splits` are what a second file has given."""
+    if table.has_header:
+        candidates, unused = _by_header(table, flags, joined)
+    elif joined:
+        candidates, unused = _by_position(table, joined), []
+    else:
+        raise InputError(
+            f"{table.path} has no header that names a label column; add one, or pass --labels FILE"
+        )
+    offered = [array.name for arrays in candidates.values() for array in arrays]
+    chosen = rivals.choose(candidates, flags)
+    if not chosen.keys() & {*SCORE_ROLES, "predictions", "confidences"}:
+        raise InputError(
+            f"{table.path} has no scores or predictions among: {listing(table.names)}; name them"
+            " with --score-columns or --prediction-column"
+        )
+    if not (joined or flags.label_column):
+        _check_label_is_no_answer(table, chosen, unused)
+    taken = {array.name for array in chosen.values()}
+    passed_over = [name for name in offered if name not in taken]
+    left = [table.names[n] for n in unused if not spelled(table.names[n], BOOKKEEPING)]
+    return Proposal(by_split(chosen, split_column(table) or splits), unused=passed_over + left)
+
+
+def _by_header(
+    table: Table, flags: ImportFlags, joined: ByRole
+) -> tuple[rivals.Candidates, list[int]]:
+    """Gather the candidates for each role, and the positions of the columns that have none."""
+    candidates: rivals.Candidates = defaultdict(list, {r: [array] for r, array in joined.items()})
+    for name in flagged_names(flags).values():
+        table.find([], name)
+    taken = {n for n in [table.find(SPLIT_COLUMNS)] if n is not None}
+    if not joined:
+        candidates["labels"], indices = label_columns(table, flags)
+        taken.update(indices)
+    if not candidates["labels"]:
+        raise InputError(
+            f"{table.path} has no label column among: {listing(table.names)}; pass --label-column"
+            " NAME, or --labels FILE"
+        )
+    labels = [array.mentioned() - {""} for array in candidates["labels"] if not array.is_matrix]
+    known = set().union(*labels)
+    roles = {
+        n: role
+        for n, name in enumerate(table.names)
+        if n not in taken and name not in known and (role := role_of(name, flags))
     }
-    if bare := families.pop("bare", None):
-        # Nothing marks these as scores, so they must be exactly the classes.
-        numbered = {index: text for index, text in bare.items() if is_index(text)}
-        bare = numbered if len(numbered) > 1 else bare
-        named = {label.casefold() for label in labels} <= {
-            text.casefold() for text in bare.values()
-        }
-        counted = all(map(is_index, labels)) and max(map(int, labels)) + 1 == len(bare)
-        if named or (counted and not paired):
-            families.setdefault("scores", bare)
-    return families
+
+    if flags.score_columns:
+        found = [score_columns.requested(table, matching(flags.score_columns, table.names), labels)]
+    elif flags.confidence_column:
+        found = []
+    else:
+        free = [
+            n
+            for n, name in enumerate(table.names)
+            if n not in taken
+            and n not in roles
+            and (name in known or not spelled(name, BOOKKEEPING))
+        ]
+        found = score_columns.recognised(table, free, labels)
+    for columns in found:
+        candidates[columns.role].append(columns.read(table))
+        taken.update(columns.classes)
+
+    has_answers = found or {*SCORE_ROLES, "predictions"} & set(roles.values())
+    for index, role in roles.items():
+        # Beside --labels, a submission's own 'label' is the model's answer.
+        if role == "labels" and not has_answers and not spelled(table.names[index], TRUTH):
+            role = "predictions"
+        if index not in taken and (array := _column(table, index, role, known)):
+            candidates[role].append(array)
+            taken.add(index)
+    return candidates, [index for index in range(len(table.names)) if index not in taken]
 
 
-def _matrix(table: Table, family: Family) -> Floats:
-    first, *others = family
-    if not others:
-        return table.numbers(first)
-    dtype = np.result_type(table.numbers(first), np.float32)
-    matrix = np.empty((len(family), len(table.columns[first])), dtype)
-    for row, index in zip(matrix, family, strict=True):
-        row[:] = table.numbers(index)
-    return matrix.T
+def _column(table: Table, index: int, role: Role, labels: set[str]) -> Named | None:
+    """Read a column for its role, unless it cannot have that role."""
+    if role == "labels":
+        return None
+    if role == "paths":
+        return text_column(table, index) if table.holds_text(index) else None
+    if role == "predictions":
+        column = text_column(table, index)
+        if column.is_text and table.starts_with_number(index):
+            strangers = column.mentioned() - labels
+            if any("." in name or "," in name for name in strangers):
+                return number_column(table, index)
+        return column
+    if role == "features" and not table.holds_lists(index):
+        return None
+    if role == "scores" and not (table.holds_lists(index) or table.starts_with_number(index)):
+        return None
+    return number_column(table, index)
 
 
-def _kind_of(scores: Floats, table: Table) -> str:
-    if not 0 <= scores.min() <= scores.max() <= 1.001:
-        return "logits"
-    if scores.ndim == 2 and np.allclose(scores.sum(axis=1), 1, atol=0.02):
-        return "probs"
-    raise InputError(
-        f"{table.path}: the scores may be logits or probabilities; say which with --scores logits"
-        " or --scores probs"
-    )
+def _by_position(table: Table, joined: ByRole) -> rivals.Candidates:
+    """Read a table without a header: one column of answers, or nothing but scores."""
+    candidates: rivals.Candidates = defaultdict(list, {r: [array] for r, array in joined.items()})
+    if len(table.names) > 1:
+        columns = score_columns.ColumnSet("scores", "", dict.fromkeys(range(len(table.names)), ""))
+        candidates["scores"].append(
+            Named(table.path.name, columns.matrix(table), np.arange(table.rows))
+        )
+    elif answers := _column(table, 0, "predictions", joined["labels"].mentioned()):
+        candidates["predictions"].append(replace(answers, name=table.path.name))
+    return candidates
+
+
+def _check_label_is_no_answer(table: Table, chosen: ByRole, unused: list[int]) -> None:
+    """Refuse a perfect result if another column holds classes too, and so may be the truth."""
+    labels = chosen["labels"]
+    predictions = [chosen["predictions"]] if "predictions" in chosen else []
+    scores = next((chosen[role] for role in SCORE_ROLES if role in chosen), None)
+    if (
+        not unused
+        or spelled(labels.name, TRUTH)
+        or not rivals.is_answer(labels, predictions, scores)
+    ):
+        return
+    for index in unused:
+        if table.holds_text(index) and not spelled(table.names[index], BOOKKEEPING):
+            other = text_column(table, index)
+            if (
+                len(other.mentioned() & labels.mentioned()) > 1
+                and (other.values != labels.values).any()
+            ):
+                raise InputError(
+                    f"'{labels.name}' is the model's answer on every row, so '{other.name}' may be"
+                    f" the labels; pass --label-column {other.quoted} or --label-column"
+                    f" {labels.quoted}"
+                )
+
+
+def by_split(arrays: ByRole, column: Named | None) -> dict[str, ByRole]:
+    """Divide the rows among the splits that a column names."""
+    if column is None:
+        return {"test": arrays}
+    texts, index = column.distinct()
+    names = [split_name(text) if text else None for text in texts]
+    advice = f"if it does not name splits, pass --ignore {column.quoted}"
+    column.refuse(np.array([name is None for name in names])[index], f"is no split; {advice}")
+    if len(set(names)) > MAX_SPLITS:
+        raise InputError(f"'{column.name}' has over {MAX_SPLITS:,} values; {advice}")
+    splits = {}
+    for name in filter(None, dict.fromkeys(names)):
+        rows = np.flatnonzero(np.array([other == name for other in names])[index])
+        splits[name] = {role: array.subset(rows) for role, array in arrays.items()}
+    return splits

@@ -10,26 +10,41 @@ from ltui.commands.common import Ascii, Headless, NewName, has_terminal, with_ru
 app = typer.Typer()
 
 
-def _column(text: str) -> Any:
-    return typer.Option(metavar="NAME", help=text, rich_help_panel="Columns of a table")
+def _column(text: str, metavar: str = "NAME") -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Columns and arrays")
 
 
 @app.command("import", epilog="Example: ltui import outputs.npz --name mine")
-@with_run_options(["classes", "train_counts", "groups"])
+@with_run_options(["train_counts", "groups"])
 def import_(
-    file: Annotated[Path, typer.Argument(help=".npz, .safetensors, .pt, CSV, TSV or Parquet.")],
+    file: Annotated[
+        Path,
+        typer.Argument(help=".npz, .npy, .safetensors, .pt, CSV, JSON Lines, xlsx or Parquet."),
+    ],
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The labels, if they are in a second file.")
+    ] = None,
     name: NewName = None,
-    scores: Annotated[
+    classes: Annotated[
         str | None,
         typer.Option(
-            metavar="logits|probs", help="What the scores are, where the file does not say."
+            metavar="TEXT", help="The classes in output order: a file, a,b,c, or imagenet."
         ),
+    ] = None,
+    scores: Annotated[
+        str | None,
+        typer.Option(metavar="logits|probs", help="What the scores are, whatever their name."),
     ] = None,
     label_column: Annotated[str | None, _column("The true class.")] = None,
     prediction_column: Annotated[str | None, _column("The predicted class.")] = None,
     confidence_column: Annotated[str | None, _column("The prediction's confidence.")] = None,
     score_columns: Annotated[
         str | None, _column("One score per class: a list, or a pattern with a star.")
+    ] = None,
+    score_class: Annotated[str | None, _column("The class of a single score.", "CLASS")] = None,
+    id_column: Annotated[str | None, _column("What to join --labels by; two names as a,b.")] = None,
+    ignore: Annotated[
+        str | None, _column("What to leave out: a list, or a pattern with a star.")
     ] = None,
     headless: Headless = False,
     ascii_only: Ascii = False,
@@ -39,7 +54,8 @@ def import_(
 
     from engine.config.options import Config
     from engine.config.request import validated
-    from engine.importing import arrays, files, saving
+    from engine.importing import files, saving
+    from engine.importing.proposal import ImportFlags
     from engine.runs import catalog
     from ltui.commands import follow
     from ltui.commands.printing import say
@@ -50,19 +66,24 @@ def import_(
     groups = (
         validated({"groups": options["groups"]})["groups"] if options["groups"] else Config.groups
     )
-    columns = {
-        "label": label_column,
-        "prediction": prediction_column,
-        "confidence": confidence_column,
-        "scores": score_columns,
-    }
-    given = files.read_outputs(file, scores, columns)
-    given = files.with_lists(given, options["classes"], options["train_counts"])
-    imported = arrays.from_arrays(given, scores, groups)
+    flags = ImportFlags(
+        scores=scores,
+        labels=labels,
+        label_column=label_column,
+        prediction_column=prediction_column,
+        confidence_column=confidence_column,
+        score_columns=score_columns,
+        score_class=score_class,
+        id_column=id_column,
+        ignore=ignore,
+        classes=classes,
+        train_counts=options["train_counts"],
+    )
+    imported = files.from_file(file, flags, groups)
     run, worker = saving.save(imported, name, str(file))
     for line in saving.summary(imported):
         say(line)
-    del given, imported
+    del imported
     if worker or (has_terminal() and not headless):
         follow.attend(run, worker, headless=headless, ascii_only=ascii_only)
     else:

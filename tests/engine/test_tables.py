@@ -62,7 +62,7 @@ def test_a_workbook_is_read_from_the_sheet_with_the_header(tmp_path):
 @pytest.mark.parametrize("separator", [",", " ", "\t"])
 @pytest.mark.parametrize(
     "rows",
-    [ROWS, [["a.jpg", "N"], ["b.jpg", "Y"]], [["a", "False"], ["b", "True"], ["c", "True"]]],
+    [ROWS, [["a.jpg", "N"], ["b.jpg", "Y"]], [["a1", "False"], ["b2", "True"], ["c3", "True"]]],
 )
 def test_a_table_without_a_header_keeps_every_row(tmp_path, separator, rows):
     table = written(tmp_path, "\n".join(map(separator.join, rows)))

@@ -15,13 +15,14 @@ from engine.analysis.evaluation import Evaluator, Method
 from engine.api import analyse
 from engine.errors import InputError
 from engine.importing.arrays import from_arrays
-from engine.importing.files import read_outputs
+from engine.importing.files import from_file
+from engine.importing.proposal import ImportFlags
 from engine.importing.saving import summary
 from tests.helpers import evaluator_of, long_tailed, ltui, report, row
 
 
-def imported(path, kind=None, **columns):
-    return Evaluator(from_arrays(read_outputs(Path(path), kind, columns), kind).outputs)
+def imported(path, **flags):
+    return Evaluator(from_file(Path(path), ImportFlags(**flags)).outputs)
 
 
 def answers(evaluator):
@@ -137,7 +138,7 @@ def at_row_7(value):
         (changed("weight", lambda a: a[::-1]), "val_logits, row 0.*does not match"),
         (changed("train_counts", lambda a: a[1:]), "one count for each of 10"),
         ({"probs": [[2.0, -1.0]], "labels": [0]}, "not a probability"),
-        ({"scores": [[0.5, 0.5]], "labels": [0]}, "--scores logits"),
+        ({"scores": [[0.5, 0.25]], "labels": [0]}, "--scores logits"),
         ({"logits": [[0.5, 0.5]]}, "no labels"),
         (
             {
@@ -151,7 +152,7 @@ def at_row_7(value):
             "test_labels cannot be scored",
         ),
         ({"logits": np.eye(2), "labels": ["dog", "cat"]}, "--classes"),
-        ({"confidences": [1.0], "predictions": [10**9], "labels": [0]}, "the limit is"),
+        ({"predictions": np.arange(50_001), "labels": np.arange(50_001)}, "the limit is"),
     ],
 )
 def test_bad_arrays_name_the_array_and_row(arrays, message):
@@ -197,7 +198,7 @@ def test_numbered_columns_keep_their_class_in_any_order():
 
 def test_flags_name_unusual_columns_and_a_column_names_splits():
     Path("a.csv").write_text("answer,o1,o2,split\n0,0.75,0.25,Valid\n1,0.5,0.25,test\n")
-    evaluator = imported("a.csv", "logits", label="answer", scores="o*")
+    evaluator = imported("a.csv", scores="logits", label_column="answer", score_columns="o*")
     assert evaluator.outputs.splits == ["val", "test"]
     assert evaluator.predictions(Method(), "test").confidence == pytest.approx(
         [1 / (1 + np.exp(-0.25))]
@@ -211,7 +212,6 @@ def test_flags_name_unusual_columns_and_a_column_names_splits():
         ("answer,a,b\na,1,2\n", "no label column among: answer, a, b"),
         ("label,logit_0,logit_1\n0,1,2\n1,oops,2\n", "'logit_0', data row 2 is 'oops'"),
         ("label,logit_0,logit_1\n0,1,2\n1,2\n", "Expected 3 columns, got 2: 1,2"),
-        ("label,pred,prob\n0,0,0.1\n1,1,0.9\n", "second class's probability"),
         ("label,logit_0,logit_1\n", "no rows"),
         ("label,pred,conf\ndog,DOG,0.9\ncat,cat,0.8\n", "'DOG' and 'dog' may be one class"),
     ],
