@@ -23,8 +23,8 @@ PRINTED_LIST = re.compile(
 )
 """How a list of numbers starts, as Python, NumPy or torch prints it, or without brackets."""
 LIST_PUNCTUATION = r"(dtype|device|grad_fn)=[^,)]*|tensor|array|np\.\w+|[][(),;|]"
-MARKED = r"(?i)^(1([.,]0*)?(e\+00)?|true)$"
-UNMARKED = r"(?i)^(0([.,]0*)?(e\+00)?|false|)$"
+MARKED = r"(?i)^(1([.,]0*)?(e\+0+)?|true)$"
+UNMARKED = r"(?i)^(0([.,]0*)?(e\+0+)?|false|)$"
 
 
 def key(name: str) -> str:
@@ -89,16 +89,18 @@ class Table:
     def holds_lists(self, index: int) -> bool:
         """Tell whether the cells are lists of numbers, real or printed."""
         kind = self.columns[index].type
-        return hasattr(kind, "value_field") or bool(PRINTED_LIST.match(self._first_cell(index)))
-
-    def starts_with_number(self, index: int) -> bool:
-        return bool(NUMBER.fullmatch(self._first_cell(index).replace("\N{MINUS SIGN}", "-")))
-
-    def _first_cell(self, index: int) -> str:
-        cells = self.columns[index].slice(0, 100).to_pylist() if self.holds_text(index) else []
-        return next(
-            (text for cell in cells if cell is not None and (text := str(cell).strip())), ""
+        return hasattr(kind, "value_field") or any(
+            map(PRINTED_LIST.match, self._first_cells(index))
         )
+
+    def holds_numbers(self, index: int) -> bool:
+        """Tell whether half of the first cells are numbers, so that a slip is named as one."""
+        cells = [cell.replace("\N{MINUS SIGN}", "-") for cell in self._first_cells(index)]
+        return 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in cells) >= max(len(cells), 1)
+
+    def _first_cells(self, index: int) -> list[str]:
+        cells = self.columns[index].slice(0, 9).to_pylist() if self.holds_text(index) else []
+        return [text for cell in cells if cell is not None and (text := str(cell).strip())]
 
     def strings(self, index: int) -> pa.ChunkedArray:
         """Read a column as trimmed Arrow strings, with '' for a blank cell."""

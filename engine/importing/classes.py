@@ -13,7 +13,7 @@ from ..text import natural_order
 from ..types import Ints
 from .proposal import Named, Proposal, Role
 
-MISSING = {"nan", "na", "n/a", "#n/a", "<na>", "null"}
+MISSING = {"nan", "na", "n/a", "#n/a", "<na>", "null", "-", "?"}
 """How programs spell a missing value."""
 LIST_THEM = "list the classes in column order with --classes"
 
@@ -67,6 +67,10 @@ def number_classes(proposal: Proposal, width: int | None) -> Numbering:
         for split in proposal.splits.values():
             if "predictions" in split:
                 proposal.unused.append(split.pop("predictions").name)
+    # Arrays of integers from 0 hold positions, which no list of classes would change.
+    are_positions = "0" in labels and (not predictions or "0" in predictions)
+    if are_positions and not any(column.is_text for column in proposal.arrays("labels")):
+        is_stated = is_stated or not header_classes(proposal, labels)
     numbers = {int(name) for name in labels | predictions if is_index(name)}
     from_one = "0" not in labels and max(numbers, default=0) == len(names)
     return Numbering(
@@ -105,7 +109,9 @@ def _check_cells(column: Named) -> None:
 def _check_names(proposal: Proposal, names: set[str]) -> None:
     """Refuse slips among names that nothing else confirms as classes."""
     check_spellings(names, "spell them alike, or list the classes with --classes")
-    for missing in sorted(name for name in names if name.casefold() in MISSING):
+    for missing in sorted(
+        name for name in names if name.casefold() in MISSING and "+" not in names
+    ):
         for column in proposal.arrays("labels", "predictions"):
             column.refuse(
                 column.values.astype(np.dtypes.StringDType()) == missing,
@@ -203,6 +209,8 @@ def _numbered(
         if from_one and "0" not in seen and table.get("1") == 0:
             column.remarks.append("counted from 1")
         numbers = np.array([table.get(v, table.get(v.casefold(), -1)) for v in values])[index]
-        column.refuse(numbers < 0, f"'{values[index[numbers.argmin()]]}' is not a class ({known})")
+        column.refuse(
+            numbers < 0, f"'{values[index[numbers.argmin()]][:60]}' is not a class ({known})"
+        )
         numbered[split] = numbers
     return numbered

@@ -47,7 +47,7 @@ def read_labels(table: Table, flags: ImportFlags) -> Named:
 
 def _headerless_one_hot(table: Table) -> Named | None:
     everything = range(len(table.names))
-    if len(everything) < 2 or not all(map(table.starts_with_number, everything)):
+    if len(everything) < 2 or not all(map(table.holds_numbers, everything)):
         return None
     if not (found := table.one_hot(everything)) or len(found.columns) < len(everything):
         return None
@@ -63,7 +63,7 @@ def id_columns(table: Table, flags: ImportFlags, other: Table | None = None) -> 
 def _id_positions(table: Table, flags: ImportFlags, other: Table | None = None) -> list[int]:
     if not table.has_header:
         is_id = len(table.names) > 1 and _is_unique(table, 0)
-        return [0] if is_id and (len(table.names) == 2 or not table.starts_with_number(0)) else []
+        return [0] if is_id and (len(table.names) == 2 or not table.holds_numbers(0)) else []
     flagged = [key(name) for name in (flags.id_column or "").split(",") if name]
     if named := [n for n, name in enumerate(table.names) if key(name) in flagged]:
         return named
@@ -76,7 +76,7 @@ def _id_positions(table: Table, flags: ImportFlags, other: Table | None = None) 
             spelled(name, ID)
             or usual_role(name) == "paths"
             or (key(name) in shared and _is_unique(table, n) and not _is_row_number(table, n))
-            or (n == 0 and not table.starts_with_number(n) and _is_unique(table, n))
+            or (n == 0 and not table.holds_numbers(n) and _is_unique(table, n))
         )
     ]
 
@@ -84,7 +84,7 @@ def _id_positions(table: Table, flags: ImportFlags, other: Table | None = None) 
 def _is_unique(table: Table, index: int) -> bool:
     """Tell whether no two cells are alike, and they are not measurements."""
     cells = text_column(table, index)
-    if not cells.is_text or (table.starts_with_number(index) and "." in canonical(cells.values[0])):
+    if not cells.is_text or (table.holds_numbers(index) and "." in canonical(cells.values[0])):
         return False
     return len(cells.mentioned()) == table.rows
 

@@ -1,5 +1,6 @@
 """What a reader takes each column or array to be, before that is checked against the data."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ import numpy as np
 
 from ..errors import InputError, listing, unknown
 from ..labels import canonical
+from ..text import printable
 from ..types import Array, Bools, Ints
 
 Role = Literal[
@@ -58,6 +60,12 @@ def matching(patterns: str, names: list[str]) -> list[int]:
     return list(dict.fromkeys(found))
 
 
+def _class_name(text: str) -> str:
+    """Spell a label in the one way. numpy.savetxt writes class 2 as 2.000e+00."""
+    is_scientific = re.fullmatch(r"-?\d(\.\d+)?[eE]\+0\d", text)
+    return canonical(str(float(text)) if is_scientific else text)
+
+
 @dataclass
 class Named:
     """An array under the name that the user gave it."""
@@ -102,7 +110,7 @@ class Named:
             # Far quicker than NumPy's sort of strings.
             places: dict[str, int] = {}
             rows = [places.setdefault(text, len(places)) for text in self.values.tolist()]
-            return [canonical(text) for text in places], np.array(rows)
+            return [_class_name(text) for text in places], np.array(rows)
         values, index = np.unique(self.values, return_inverse=True)
         if values.dtype.kind == "b":
             values = values.astype(int)
@@ -115,7 +123,7 @@ class Named:
         """Raise an error that names the first bad row, if there is one."""
         if not bad.any():
             return
-        row = int(bad.argmax())
+        row, problem = int(bad.argmax()), printable(problem)
         if self.table_rows is None:
             raise InputError(f"{self.name}, row {row} (counting from 0): {problem}")
         raise InputError(f"{self.name}, data row {self.table_rows[row] + 1}: {problem}")

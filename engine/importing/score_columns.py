@@ -114,7 +114,7 @@ def recognised(table: Table, free: list[int], labels: list[set[str]]) -> list[Co
 
     `labels` has the classes of each column that could be the labels.
     """
-    numeric = [index for index in free if table.starts_with_number(index)]
+    numeric = [index for index in free if table.holds_numbers(index)]
     found = [_confirmed(table, columns, labels) for columns in _by_name(table, numeric, labels)]
     confirmed = [columns for columns in found if columns]
     for columns in confirmed:
@@ -163,7 +163,8 @@ def _confirmed(table: Table, columns: ColumnSet, labels: list[set[str]]) -> Colu
             return labelled
     if len(columns.classes) > 1 and (
         says_what
-        or (is_covered and (columns.word or labelled == columns))
+        or labelled == columns
+        or (is_covered and columns.word)
         or _distance_from_whole(table, columns) < WHOLE_TOLERANCE
     ):
         return columns

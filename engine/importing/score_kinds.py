@@ -6,6 +6,7 @@ from ..analysis.scores import softmax
 from ..errors import InputError
 from ..types import Floats
 from .proposal import SCORE_ROLES, ImportFlags, Named, Proposal, Role
+from .two_classes import class_above_cut
 
 SUM_TOLERANCE = 0.05
 """Wide enough for probabilities rounded to two decimals."""
@@ -86,6 +87,11 @@ def _place_single_numbers(proposal: Proposal, flags: ImportFlags, class_count: i
             " each class, or --prediction-column and --confidence-column"
         )
     answered = all("predictions" in split for split, _ in found)
+    if answered and first_role == "confidences" and not could_be_confidence:
+        # Perhaps of a model with further classes, unless the predictions follow from it.
+        could_be_confidence = not all(
+            _decides(split[role], split["predictions"]) for split, role in found
+        )
     is_confidence = bool(flags.confidence_column) or (
         could_be_confidence
         and not of_one_class
@@ -102,6 +108,12 @@ def _place_single_numbers(proposal: Proposal, flags: ImportFlags, class_count: i
         split["confidences" if is_confidence else "probs" if role == "confidences" else role] = (
             array
         )
+
+
+def _decides(scores: Named, predictions: Named) -> bool:
+    """Tell whether two-class predictions are what a threshold on the scores gives."""
+    values = scores.values.reshape(-1)
+    return class_above_cut(values, predictions.distinct()[1]) is not None or values.max() < 0.5
 
 
 def _kind(array: Named, named: Role, flags: ImportFlags) -> Role:

@@ -175,14 +175,14 @@ def _column(table: Table, index: int, role: Role, labels: set[str]) -> Named | N
         return text_column(table, index) if table.holds_text(index) else None
     if role == "predictions":
         column = text_column(table, index)
-        if column.is_text and table.starts_with_number(index):
+        if column.is_text and table.holds_numbers(index):
             strangers = column.mentioned() - labels
             if any("." in name or "," in name for name in strangers):
                 return number_column(table, index)
         return column
     if role == "features" and not table.holds_lists(index):
         return None
-    if role == "scores" and not (table.holds_lists(index) or table.starts_with_number(index)):
+    if role == "scores" and not (table.holds_lists(index) or table.holds_numbers(index)):
         return None
     return number_column(table, index)
 

@@ -81,11 +81,10 @@ def test_a_perfect_or_a_chance_result_is_noted(labels, note):
     assert note in from_arrays(PLAIN | {"labels": labels}).notes[0]
 
 
-def test_mixed_up_classes_are_refused_unless_their_order_is_stated():
-    arrays = PLAIN | {"labels": (Y + 1) % 3}
+def test_mixed_up_classes_are_noted_or_refused_if_labels_may_count_from_1():
+    assert "mixed up" in from_arrays(PLAIN | {"labels": (Y + 1) % 3}).notes[0]
     with pytest.raises(InputError, match="mixed up"):
-        from_arrays(arrays)
-    assert "mixed up" in from_arrays(arrays | {"classes": ROCKS}).notes[0]
+        from_arrays({"logits": np.log(P)[Y < 2], "labels": Y[Y < 2] + 1})
 
 
 @pytest.mark.parametrize("classes", [2, 3, 30])

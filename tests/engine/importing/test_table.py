@@ -37,7 +37,7 @@ RANKED = np.sort(P)[:, ::-1]
         {"label": Y + 1} | per_class("prob_{}", names=range(3)),
         {"label": Y + 1} | per_class("p{}", names=range(1, 4)),
         {"label": Y} | per_class("y_pred_{}", names=range(1, 4)),
-        {"label": Y, "probs": P.tolist()},
+        {"label": [f"{y:.18e}" for y in Y], "probs": P.tolist()},
         {"label": Y, "y_pred": list(P)},
         {"label": Y, "output": [str(torch.tensor(row)) for row in P]},
         {"label": Y, "scores": [str(list(row)) for row in P]},
