@@ -91,15 +91,18 @@ def _read_json_lines(path: Path) -> Cells:
 
 
 def _read_json(path: Path) -> Cells:
-    """Read a list of records or of values, an object of columns, or a record on each line."""
+    """Read a list of records or values, an object of columns or ids, or a record on each line."""
     text = read_text(path).strip()
     content, end = json.JSONDecoder().raw_decode(text)
     if end < len(text):
         return _read_json_lines(path)
     if isinstance(content, dict) and all(isinstance(cells, list) for cells in content.values()):
         return _flattened(pa.table(content))
+    if isinstance(content, dict):
+        columns = [pa.chunked_array([list(cells)]) for cells in (content, content.values())]
+        return Cells(["key", "value"], columns, has_header=False)
     if not isinstance(content, list):
-        raise InputError(f"{path} must hold a list of records, or an object of equally long lists")
+        raise InputError(f"{path} must hold a list or an object")
     values = pa.array(content)
     if pa.types.is_struct(values.type):
         return _flattened(pa.Table.from_struct_array(values))

@@ -18,18 +18,23 @@ from .types import Bools, Floats
 TABLE_SUFFIXES = (
     ".csv", ".tsv", ".txt", ".parquet", ".json", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods",
 )  # fmt: skip
-PRINTED_LIST = re.compile(
-    r"(tensor\(|array\()?[\[(]+\s*(np\.|[-+.\d])|-?\d*\.\d[-+e\d]*[ ,;|]+-?\d*\.\d"
-)
+LIST_START = re.compile(r"(tensor|array)?[\[(]|-?\d*\.\d[-+e\d]*[ ,;|]+-?\d*\.\d")
 """How a list of numbers starts, as Python, NumPy or torch prints it, or without brackets."""
-LIST_PUNCTUATION = r"(dtype|device|grad_fn)=[^,)]*|tensor|array|np\.\w+|[][(),;|]"
+LIST_PUNCTUATION = r"(dtype|device|grad_fn)=[^,)]*|tensor|array|np\.\w+|[\]\[(),;|]"
 MARKED = r"(?i)^(1([.,]0*)?(e\+0+)?|true)$"
-UNMARKED = r"(?i)^(0([.,]0*)?(e\+0+)?|false|)$"
+UNMARKED = r"(?i)^(0([.,]0*)?(e[-+]\d+)?|false|)$"
 
 
 def key(name: str) -> str:
     """Spell a column name without the differences that do not matter."""
     return re.sub(r"[\s_\-]+", "", name).casefold()
+
+
+def _is_printed_list(cell: str) -> bool:
+    if not LIST_START.match(cell):
+        return False
+    items = re.sub(LIST_PUNCTUATION, " ", cell).split()
+    return bool(items) and all(NUMBER.fullmatch(item) or item == "..." for item in items)
 
 
 @dataclass(frozen=True)
@@ -89,9 +94,7 @@ class Table:
     def holds_lists(self, index: int) -> bool:
         """Tell whether the cells are lists of numbers, real or printed."""
         kind = self.columns[index].type
-        return hasattr(kind, "value_field") or any(
-            map(PRINTED_LIST.match, self._first_cells(index))
-        )
+        return hasattr(kind, "value_field") or any(map(_is_printed_list, self._first_cells(index)))
 
     def holds_numbers(self, index: int) -> bool:
         """Tell whether half of the first cells are numbers, so that a slip is named as one."""

@@ -49,9 +49,7 @@ def from_proposal(proposal: Proposal, flags: ImportFlags, groups: tuple[int, int
     score_kinds.settle(proposal, flags, _class_count(proposal))
     width = checks.score_width(proposal)
     held_out = _held_out(proposal, width)
-    numbering = number_classes(proposal, width)
-    is_single = any(not array.is_matrix for array in proposal.arrays("logits", "probs"))
-    owner_is_stated = two_classes.widen(proposal, numbering, flags)
+    numbering = two_classes.widen(proposal, number_classes(proposal, width), flags)
     head = checks.head(proposal)
     counts = checks.train_counts(proposal, len(numbering.classes))
     if counts is None and "train" in numbering.labels:
@@ -60,14 +58,7 @@ def from_proposal(proposal: Proposal, flags: ImportFlags, groups: tuple[int, int
     arrays: dict[str, Array] = {}
     for name, split in proposal.splits.items():
         arrays |= _split_arrays(name, split, numbering, head, has_scores=width is not None)
-    notes = _check_predictions(proposal, numbering, arrays)
-    if is_single:
-        remedy = None if owner_is_stated else "say whose score it is with --score-class NAME"
-    else:
-        remedy = None if numbering.order_is_stated else "list the classes in order with --classes"
-    notes += _check_results(
-        numbering, arrays, remedy, is_sorted=numbering.is_sorted and not is_single
-    )
+    notes = plausibility.check(proposal, numbering, arrays, flags)
 
     from_probabilities = any(
         "probs" in split and not (head and "features" in split)
@@ -156,42 +147,6 @@ def _logits(name: str, split: ByRole, head: Head | None) -> Floats | None:
             probs.astype(np.float64 if probs.size < 1 << 24 else np.result_type(probs, np.float32))
         )
     return None
-
-
-def _check_predictions(
-    proposal: Proposal, numbering: Numbering, arrays: dict[str, Array]
-) -> list[str]:
-    notes = []
-    for name, predictions in numbering.predictions.items():
-        if (scores := arrays.get(keys.scores(keys.MODEL, name))) is not None:
-            column = proposal.splits[name]["predictions"]
-            notes += plausibility.check_predictions(column, predictions, scores)
-    return notes
-
-
-def _check_results(
-    numbering: Numbering, arrays: dict[str, Array], remedy: str | None, *, is_sorted: bool
-) -> list[str]:
-    """Refuse results that suggest a misreading which `remedy` would settle; else note them."""
-    scored = [
-        name
-        for name in numbering.labels
-        if keys.scores(keys.MODEL, name) in arrays or keys.samples(name, "predictions") in arrays
-    ]
-    if not scored:
-        return []
-    name = next((name for name in ("test", "val") if name in scored), scored[0])
-    labels, classes = numbering.labels[name], len(numbering.classes)
-    scores = arrays.get(keys.scores(keys.MODEL, name))
-    answers = numbering.predictions[name] if scores is None else scores.argmax(axis=1)
-    if is_sorted:
-        plausibility.check_sorted_order(labels, answers, classes)
-    if problem := plausibility.misfit(labels, answers, scores, classes):
-        if remedy:
-            raise InputError(f"the classes seem mixed up: {problem}; {remedy}")
-        return [f"The classes seem mixed up: {problem}"]
-    extreme = plausibility.extremes(labels, answers, scores, classes)
-    return [extreme] if extreme else []
 
 
 def _with_validation(arrays: dict[str, Array], source: str) -> dict[str, Array]:

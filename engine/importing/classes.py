@@ -1,7 +1,8 @@
 """Imported labels and predictions, whether numbers or names, as class numbers."""
 
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,10 +23,10 @@ LIST_THEM = "list the classes in column order with --classes"
 class Numbering:
     classes: list[str]
     labels: dict[str, Ints]
-    predictions: dict[str, Ints] = field(default_factory=dict)
-    order_is_stated: bool = False
-    """Whether the user or the names say which score goes with which label."""
-    is_sorted: bool = False
+    predictions: dict[str, Ints]
+    remedy: str | None
+    """How the user can say which score goes with which label; None if that is already said."""
+    is_sorted: bool
     """Whether the score columns were only assumed to be in the order of the labels' names."""
 
 
@@ -54,7 +55,7 @@ def number_classes(proposal: Proposal, width: int | None) -> Numbering:
     if names is None and width is None:
         names = _classes_without_scores(proposal, labels, predictions)
         is_stated = not _are_numbers(labels)
-    elif names is None and (names := header_classes(proposal, labels)):
+    elif names is None and (names := _header_classes(proposal, labels)):
         is_stated = labels <= set(names) or not _are_numbers(labels)
     elif width and names is None:
         names = _classes_of_scores(proposal, labels, predictions, width)
@@ -70,19 +71,19 @@ def number_classes(proposal: Proposal, width: int | None) -> Numbering:
     # Arrays of integers from 0 hold positions, which no list of classes would change.
     are_positions = "0" in labels and (not predictions or "0" in predictions)
     if are_positions and not any(column.is_text for column in proposal.arrays("labels")):
-        is_stated = is_stated or not header_classes(proposal, labels)
+        is_stated = is_stated or not _header_classes(proposal, labels)
     numbers = {int(name) for name in labels | predictions if is_index(name)}
     from_one = "0" not in labels and max(numbers, default=0) == len(names)
     return Numbering(
         names,
         _numbered(columns(proposal, "labels"), labels, names, from_one=from_one),
         _numbered(columns(proposal, "predictions"), predictions, names, from_one=from_one),
-        is_stated and (not from_one or labels <= set(names)),
+        None if is_stated and (not from_one or labels <= set(names)) else LIST_THEM,
         is_sorted,
     )
 
 
-def header_classes(proposal: Proposal, labels: set[str]) -> list[str] | None:
+def _header_classes(proposal: Proposal, labels: set[str]) -> list[str] | None:
     """Take the classes from the names of score columns, unless those only count the columns."""
     scores = next((a for a in proposal.arrays("logits", "probs") if a.is_matrix), None)
     if not (scores and scores.classes):
@@ -109,6 +110,10 @@ def _check_cells(column: Named) -> None:
 def _check_names(proposal: Proposal, names: set[str]) -> None:
     """Refuse slips among names that nothing else confirms as classes."""
     check_spellings(names, "spell them alike, or list the classes with --classes")
+    for name in sorted(names):
+        parts = {part.strip() for part in re.split(r"[;|,]", name)}
+        if len(parts) > 1 and parts <= names:
+            raise InputError(f"'{name}' is several labels; ltui needs one class per sample")
     for missing in sorted(
         name for name in names if name.casefold() in MISSING and "+" not in names
     ):

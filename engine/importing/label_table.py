@@ -10,10 +10,10 @@ from ..errors import InputError, listing
 from ..labels import canonical
 from ..tables import Table, key
 from ..types import Ints
-from . import rivals
+from . import checks, rivals
 from .proposal import ImportFlags, Named
 from .roles import ID, spelled, usual_role
-from .table import label_columns, text_column
+from .table import class_column, label_columns, text_column
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,9 @@ def read_labels(table: Table, flags: ImportFlags) -> Named:
                 f"{table.path} has no label column among: {listing(table.names)}; pass"
                 " --label-column NAME"
             )
-        found = [text_column(table, others[0])]
+        found = [class_column(table, others[0])]
+    for column in found:
+        checks.as_column(column)
     labels = rivals.choose_labels(found, [], None)
     name = f"{labels.name} in {table.path.name}" if table.has_header else table.path.name
     return replace(labels, name=name)
@@ -62,7 +64,7 @@ def id_columns(table: Table, flags: ImportFlags, other: Table | None = None) -> 
 
 def _id_positions(table: Table, flags: ImportFlags, other: Table | None = None) -> list[int]:
     if not table.has_header:
-        is_id = len(table.names) > 1 and _is_unique(table, 0)
+        is_id = len(table.names) > 1 and table.holds_text(0) and _is_unique(table, 0)
         return [0] if is_id and (len(table.names) == 2 or not table.holds_numbers(0)) else []
     flagged = [key(name) for name in (flags.id_column or "").split(",") if name]
     if named := [n for n, name in enumerate(table.names) if key(name) in flagged]:
@@ -84,7 +86,9 @@ def _id_positions(table: Table, flags: ImportFlags, other: Table | None = None) 
 def _is_unique(table: Table, index: int) -> bool:
     """Tell whether no two cells are alike, and they are not measurements."""
     cells = text_column(table, index)
-    if not cells.is_text or (table.holds_numbers(index) and "." in canonical(cells.values[0])):
+    if table.holds_lists(index) or (
+        table.holds_numbers(index) and "." in canonical(cells.values[0])
+    ):
         return False
     return len(cells.mentioned()) == table.rows
 
@@ -120,13 +124,14 @@ def _rows(ours: Named, theirs: Named) -> Ints:
     def stem(text: str) -> str:
         return canonical(splitext(basename(text.replace("\\", "/")))[0])
 
+    our_ids, their_ids = (list(map(str, ids.values.tolist())) for ids in (ours, theirs))
     attempts = []
-    for spell in (str, stem):
+    for spell in (str.strip, stem):
         places: dict[str, int] = {}
-        for row, text in enumerate(map(spell, theirs.values.tolist())):
+        for row, text in enumerate(map(spell, their_ids)):
             places[text] = -1 if text in places else row
-        wanted = list(map(spell, ours.values.tolist()))
-        if spell is stem and len(set(wanted)) < len(set(ours.values.tolist())):
+        wanted = list(map(spell, our_ids))
+        if spell is stem and len(set(wanted)) < len(set(our_ids)):
             break
         attempts.append(np.array([places.get(text, -1) for text in wanted]))
         if (attempts[-1] >= 0).all():

@@ -1,21 +1,59 @@
 """Checks a reading by its results: a misread file scores at chance, below it, or perfectly."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
+from ..analysis import keys
 from ..errors import InputError
-from ..types import Floats, Ints
-from .proposal import Named
+from ..types import Array, Bools, Floats, Ints
+from .classes import Numbering
+from .proposal import ImportFlags, Named, Proposal
 from .two_classes import class_above_cut
 
 FEWEST_ROWS = 50
 """Fewer rows may well be all right, or no better than chance."""
+FEWEST_MISTAKES = 20
 SURE = 4
 """Standard errors that a rival reading must win by before a file is refused."""
 LARGE_GAIN = 0.25
 TOLERATED_DISAGREEMENT = 0.01
 
 
-def check_predictions(column: Named, predictions: Ints, scores: Floats) -> list[str]:
+def check(
+    proposal: Proposal, numbering: Numbering, arrays: Mapping[str, Array], flags: ImportFlags
+) -> list[str]:
+    """Refuse results that show a misreading, and return notes on those that only suggest one."""
+    notes = []
+    scores = {name: arrays.get(keys.scores(keys.MODEL, name)) for name in proposal.splits}
+    for name, predictions in numbering.predictions.items():
+        split = proposal.splits[name]
+        if (own := scores[name]) is not None:
+            notes += _check_predictions(split["predictions"], predictions, own)
+        elif (column := split.get("confidences")) and name in numbering.labels:
+            is_recognised_column = column.table_rows is not None and not flags.confidence_column
+            if is_recognised_column:
+                _check_confidences(column, numbering.labels[name] == predictions)
+    for name in ("test", "val", *numbering.labels):
+        if name in numbering.labels and (scores[name] is not None or name in numbering.predictions):
+            return notes + _check_results(numbering, name, scores[name])
+    return notes
+
+
+def _check_results(numbering: Numbering, split: str, scores: Floats | None) -> list[str]:
+    labels, classes = numbering.labels[split], len(numbering.classes)
+    answers = numbering.predictions[split] if scores is None else scores.argmax(axis=1)
+    if numbering.is_sorted:
+        _check_sorted_order(labels, answers, classes)
+    if problem := _misfit(labels, answers, scores, classes):
+        if numbering.remedy:
+            raise InputError(f"the classes seem mixed up: {problem}; {numbering.remedy}")
+        return [f"The classes seem mixed up: {problem}"]
+    extreme = _extremes(labels, answers, scores, classes)
+    return [extreme] if extreme else []
+
+
+def _check_predictions(column: Named, predictions: Ints, scores: Floats) -> list[str]:
     """Refuse predictions that the scores do not give, or return a note if a few are not."""
     differ = scores[np.arange(len(scores)), predictions] < scores.max(axis=1)
     if not differ.any():
@@ -32,7 +70,22 @@ def check_predictions(column: Named, predictions: Ints, scores: Floats) -> list[
     return [f"{column.name} is not the likeliest class on {share}{reason}; the scores are used"]
 
 
-def misfit(labels: Ints, answers: Ints, scores: Floats | None, classes: int) -> str | None:
+def _check_confidences(column: Named, right: Bools) -> None:
+    """Refuse the true class's probability, which unlike a confidence is low on every mistake."""
+    high = column.values > 0.5
+    if (
+        (~right).sum() >= FEWEST_MISTAKES
+        and not high[~right].any()
+        and high[right].sum() > 0.8 * right.sum()
+    ):
+        raise InputError(
+            f"{column.name} is never above 0.5 on a mistake, so it may be the true class's"
+            f" probability; pass --ignore {column.quoted}, or --confidence-column {column.quoted}"
+            " if it is the prediction's"
+        )
+
+
+def _misfit(labels: Ints, answers: Ints, scores: Floats | None, classes: int) -> str | None:
     """Say so if the answers fit the labels far better when taken for other classes."""
     if classes == 2:
         is_reversed = _separation(labels, answers, scores) < -SURE
@@ -54,7 +107,7 @@ def misfit(labels: Ints, answers: Ints, scores: Floats | None, classes: int) -> 
     )
 
 
-def check_sorted_order(labels: Ints, answers: Ints, classes: int) -> None:
+def _check_sorted_order(labels: Ints, answers: Ints, classes: int) -> None:
     """Refuse names that were put in sorted order, if even a few would fit better in another."""
     from scipy.optimize import linear_sum_assignment
 
@@ -67,7 +120,7 @@ def check_sorted_order(labels: Ints, answers: Ints, classes: int) -> None:
         )
 
 
-def extremes(labels: Ints, answers: Ints, scores: Floats | None, classes: int) -> str | None:
+def _extremes(labels: Ints, answers: Ints, scores: Floats | None, classes: int) -> str | None:
     """Say so if the answers are all right, or no better than chance."""
     if len(labels) < FEWEST_ROWS or labels.min() == labels.max():
         return None

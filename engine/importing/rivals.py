@@ -56,9 +56,13 @@ def choose(candidates: Candidates, flags: ImportFlags) -> ByRole:
 def _holds_scores(predictions: Named) -> bool:
     """Tell whether 'predictions' are scores, as Keras's are."""
     values = predictions.values
-    if predictions.is_matrix:
-        return not checks.is_one_hot(values)
-    return values.dtype.kind == "f" and bool((values % 1 > 0).any())
+    has_fractions = values.dtype.kind == "f" and bool((values[:1000] % 1 > 0).any())
+    if predictions.is_matrix and not has_fractions and not checks.is_one_hot(values):
+        raise InputError(
+            f"{predictions.name} has several classes on each row; save only the best one, or a"
+            " score for every class"
+        )
+    return has_fractions
 
 
 def _score_roles(candidates: Candidates, labels: set[str], flags: ImportFlags) -> list[Role]:

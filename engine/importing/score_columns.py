@@ -21,7 +21,9 @@ WORD = (
 )
 GAP = r"[ _.:\-(\[]+"
 MEMBER_NAMES = (
-    re.compile(rf"\.?(?P<word>{WORD})(?:[ _]class(?=[ _]?\d))?(?:{GAP}|(?=\d))(?P<name>.+)", re.I),
+    re.compile(rf"class(?:{GAP}|(?=\d))(?P<name>.+?){GAP}(?P<word>{WORD})", re.I),
+    re.compile(rf"\.?(?P<word>{WORD})[ _]class(?:{GAP}|(?=\d))(?P<name>.+)", re.I),
+    re.compile(rf"\.?(?P<word>{WORD})(?:{GAP}|(?=\d))(?P<name>.+)", re.I),
     re.compile(rf"(?P<name>.+?){GAP}(?P<word>{WORD})[)\]]?", re.I),
 )
 """Such as prob_cat, logit3, P(cat) and cat_score."""
@@ -85,7 +87,11 @@ class ColumnSet:
             return names[0]
         if not self.word:
             return ",".join(names) if len(names) <= 6 else f"{names[0]} … {names[-1]}"
-        return f"{_shared_start(names)}*{_shared_start([name[::-1] for name in names])[::-1]}"
+        first = next(iter(self.classes))
+        before, found, after = table.names[first].rpartition(self.classes[first])
+        if found and all(name.startswith(before) and name.endswith(after) for name in names):
+            return f"{before}*{after}"
+        return f"{_shared_start(names)}*"
 
 
 def _shared_start(names: list[str]) -> str:
@@ -128,10 +134,11 @@ def _by_name(table: Table, indices: list[int], labels: list[set[str]]) -> list[C
     roles: tuple[Role, ...] = ("logits", "probs", "features")
     for index in indices:
         name = table.names[index]
-        parts = next(filter(None, (pattern.fullmatch(name) for pattern in MEMBER_NAMES)), None)
+        readings = filter(None, (pattern.fullmatch(name) for pattern in MEMBER_NAMES))
+        parts = max(readings, key=lambda found: canonical(found["name"]) in known, default=None)
         if parts and canonical(name) not in known:
             role: Role = next((role for role in roles if parts[role]), "scores")
-            is_bracketed = name[parts.start("name") - 1] in "(["
+            is_bracketed = name[: parts.start("name")].endswith(("(", "["))
             owner = parts["name"][:-1] if is_bracketed else parts["name"]
             grouped[role, parts["word"].lower()][index] = canonical(owner)
         else:

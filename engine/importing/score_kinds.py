@@ -5,6 +5,7 @@ import numpy as np
 from ..analysis.scores import softmax
 from ..errors import InputError
 from ..types import Floats
+from .plausibility import FEWEST_ROWS
 from .proposal import SCORE_ROLES, ImportFlags, Named, Proposal, Role
 from .two_classes import class_above_cut
 
@@ -92,15 +93,17 @@ def _place_single_numbers(proposal: Proposal, flags: ImportFlags, class_count: i
         could_be_confidence = not all(
             _decides(split[role], split["predictions"]) for split, role in found
         )
+    is_never_low = len(first.values) >= FEWEST_ROWS and (is_percent or first.values.max() <= 1)
     is_confidence = bool(flags.confidence_column) or (
         could_be_confidence
         and not of_one_class
-        and (answered or class_count > 2 or first_role == "confidences")
+        and (answered or class_count > 2 or first_role == "confidences" or is_never_low)
     )
     if is_confidence and not answered:
         raise InputError(
-            f"{first.name} is a confidence, which needs the predictions beside it; name them with"
-            " --prediction-column or, if it is one class's score, that class with --score-class"
+            f"{first.name} looks like a confidence, which needs the predictions beside it; name"
+            " them with --prediction-column or, if it is one class's score, name that class with"
+            " --score-class"
         )
     for split, role in found:
         array = split.pop(role)
@@ -134,7 +137,14 @@ def _kind(array: Named, named: Role, flags: ImportFlags) -> Role:
             return "logits"
     elif total or (within_one and not array.is_matrix):
         return "probs"
-    elif not (within_one or _is_percent(array.values)):
+    elif (sample % 1 == 0).all() and sample.min() >= 0 and len(sample) >= FEWEST_ROWS:
+        raise InputError(
+            f"{array.name} holds whole numbers, which may be classes; pass --prediction-column NAME"
+            " or, if they are scores, --scores logits"
+        )
+    elif array.values.min() < 0 or (
+        array.is_matrix and not (within_one or _is_percent(array.values))
+    ):
         return "logits"
     raise InputError(f"{array.name} may be logits or probabilities; {ASK}")
 
@@ -161,11 +171,14 @@ def _as_fractions(array: Named, advice: str) -> None:
 
 
 def _as_probabilities(array: Named) -> None:
-    advice = "; if these are logits, pass --scores logits"
-    _as_fractions(array, advice)
+    _as_fractions(array, "; if these are logits, pass --scores logits")
     if array.is_matrix:
         totals = array.values.sum(axis=1, dtype=np.float64)
-        array.refuse(np.abs(totals - 1) > SUM_TOLERANCE, f"does not sum to 1{advice}")
+        array.refuse(
+            np.abs(totals - 1) > SUM_TOLERANCE,
+            "does not sum to 1; a class may be missing, or each may have its own sigmoid, in which"
+            " case save the logits",
+        )
 
 
 def _check_same_model(logits: Named, probs: Named) -> None:

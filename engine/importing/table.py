@@ -1,5 +1,6 @@
 """Proposes what each column of a table is."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -36,10 +37,12 @@ def without_first(table: Table) -> Table:
     return replace(table, names=table.names[1:], columns=table.columns[1:])
 
 
+def class_column(table: Table, index: int) -> Named:
+    """Read labels or predictions: as text or, if the cells are lists, as a matrix."""
+    return number_column(table, index) if table.holds_lists(index) else text_column(table, index)
+
+
 def text_column(table: Table, index: int) -> Named:
-    """Read a column as text or, if its cells are lists, as a matrix."""
-    if table.holds_lists(index):
-        return number_column(table, index)
     values = np.array(table.text(index, allow_blank=True), np.dtypes.StringDType())
     return Named(table.names[index], values, np.arange(table.rows))
 
@@ -61,7 +64,7 @@ def label_columns(table: Table, flags: ImportFlags) -> tuple[list[Named], list[i
     may_be_class = not flags.label_column and all(key(table.names[n]) == "y" for n in named)
     if may_be_class and (one_hot := _one_hot(table, flags, beside=named)):
         return one_hot
-    return [text_column(table, index) for index in named], named
+    return [class_column(table, index) for index in named], named
 
 
 def _one_hot(
@@ -100,6 +103,7 @@ def propose(table: Table, flags: ImportFlags, joined: ByRole, splits: Named | No
         raise InputError(
             f"{table.path} has no header that names a label column; add one, or pass --labels FILE"
         )
+    _check_one_epoch(table)
     offered = [array.name for arrays in candidates.values() for array in arrays]
     chosen = rivals.choose(candidates, flags)
     if not chosen.keys() & {*SCORE_ROLES, "predictions", "confidences"}:
@@ -151,7 +155,13 @@ def _by_header(
             and n not in roles
             and (name in known or not spelled(name, BOOKKEEPING))
         ]
-        found = score_columns.recognised(table, free, labels)
+        # Beside --prediction-column pred_1, pred_2 and pred_3 are other answers.
+        answer = re.fullmatch(r"(\D+?)_?\d+", (flags.prediction_column or "").lower())
+        found = [
+            columns
+            for columns in score_columns.recognised(table, free, labels)
+            if not (answer and columns.word == answer[1])
+        ]
     for columns in found:
         candidates[columns.role].append(columns.read(table))
         taken.update(columns.classes)
@@ -174,7 +184,7 @@ def _column(table: Table, index: int, role: Role, labels: set[str]) -> Named | N
     if role == "paths":
         return text_column(table, index) if table.holds_text(index) else None
     if role == "predictions":
-        column = text_column(table, index)
+        column = class_column(table, index)
         if column.is_text and table.holds_numbers(index):
             strangers = column.mentioned() - labels
             if any("." in name or "," in name for name in strangers):
@@ -198,6 +208,15 @@ def _by_position(table: Table, joined: ByRole) -> rivals.Candidates:
     elif answers := _column(table, 0, "predictions", joined["labels"].mentioned()):
         candidates["predictions"].append(replace(answers, name=table.path.name))
     return candidates
+
+
+def _check_one_epoch(table: Table) -> None:
+    index = table.find(["epoch"])
+    if index is not None and len(epochs := text_column(table, index).mentioned()) > 1:
+        raise InputError(
+            f"{table.path} has the answers of {len(epochs):,} epochs; keep those of one, or pool"
+            f" them with --ignore {table.names[index]}"
+        )
 
 
 def _check_label_is_no_answer(table: Table, chosen: ByRole, unused: list[int]) -> None:

@@ -1,5 +1,7 @@
 """A single score, such as a sigmoid's, as the scores of two classes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..errors import InputError, unknown
@@ -9,8 +11,8 @@ from .classes import Numbering
 from .proposal import ImportFlags, Named, Proposal
 
 
-def widen(proposal: Proposal, numbering: Numbering, flags: ImportFlags) -> bool:
-    """Give a single score, and a head of one row, a second class. Say if its class was stated.
+def widen(proposal: Proposal, numbering: Numbering, flags: ImportFlags) -> Numbering:
+    """Give a single score, and a head of one row, a second class.
 
     The score is that of the class that the flag or its name gives; else of the class that is
     predicted where it is high; else of the second.
@@ -21,7 +23,7 @@ def widen(proposal: Proposal, numbering: Numbering, flags: ImportFlags) -> bool:
     if not (singles or has_one_row):
         if flags.score_class:
             raise InputError("--score-class is for a single score, but there is none")
-        return False
+        return numbering
     stated = _stated_class(singles, numbering.classes, flags)
     shown = _predicted_class(proposal, numbering) if stated is None else stated
     owner = 1 if shown is None else shown
@@ -34,7 +36,8 @@ def widen(proposal: Proposal, numbering: Numbering, flags: ImportFlags) -> bool:
     for part in ("weight", "bias"):
         if has_one_row and (array := proposal.shared.get(part)) and len(array.values) == 1:
             array.values = _in_class_order(array.values[0], np.zeros_like(array.values[0]), owner)
-    return shown is not None
+    remedy = "say whose score it is with --score-class NAME" if shown is None else None
+    return replace(numbering, remedy=remedy, is_sorted=False)
 
 
 def _in_class_order(own: Array, rest: Array, owner: int) -> Array:

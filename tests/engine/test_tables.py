@@ -78,6 +78,17 @@ def test_one_column_keeps_its_spaces(tmp_path):
     assert rows_of(written(tmp_path, "label\nred fox\nsea lion\n")) == [["red fox"], ["sea lion"]]
 
 
+def test_a_repeated_header_is_no_row(tmp_path):
+    table = written(tmp_path, "path,label\na,cat\npath,label\nb,dog\n")
+    assert table.text(1) == ["cat", "dog"]
+
+
+def test_a_name_in_brackets_is_no_list(tmp_path):
+    table = written(tmp_path, 'label,p\n(1) cat,"[0.25, 0.75]"\n')
+    assert not table.holds_lists(0)
+    assert table.numbers(1).tolist() == [[0.25, 0.75]]
+
+
 def test_blank_cells_are_refused_unless_allowed(tmp_path):
     table = written(tmp_path, "path,label\na.jpg,cat\nb.jpg,\n")
     assert table.text(1, allow_blank=True) == ["cat", ""]

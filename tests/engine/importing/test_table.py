@@ -23,6 +23,9 @@ RANKED = np.sort(P)[:, ::-1]
         NAMED | per_class("{}") | {"width": 100 + Y},
         NAMED | per_class("{}_prob") | {"max_prob": P.max(1), "true_prob": P[:, 0]},
         NAMED | per_class("P({})"),
+        NAMED | per_class("prob_class_{}"),
+        {"label": np.array([*"apz"])[Y]} | per_class("{}_prob", names="apz"),
+        {"label": [str(torch.tensor(y)) for y in Y]} | per_class("class_{}_prob", names=range(3)),
         NAMED | per_class("confidence({})"),
         NAMED | per_class("prob_{}") | {"prob_max": P.max(1)},
         NAMED | per_class("logit_{}") | {"pred": ROCKS[ANSWERS]},
@@ -142,6 +145,12 @@ def test_a_refusal_names_the_flag_that_settles_it(columns, message, flags):
         ({"label": [*ROCKS[Y][1:], "NA"], "pred": ROCKS[Y]}, {}, "row 300: 'NA' looks like"),
         ({"label": [*Y[1:], ""], "pred": Y}, {}, "label, data row 300: is empty"),
         ({"label": Y + 1, "pred": ANSWERS}, {}, "mixed up"),
+        ({"label": Y, "pred": ANSWERS, "prob": P[range(len(Y)), Y]}, {}, "true class's"),
+        ({"label": Y, "pred_0": ANSWERS, "pred_1": Y, "pred_2": Y}, {}, "whole numbers"),
+        ({"label": Y, "preds": np.argsort(-P).tolist()}, {}, "several classes on each row"),
+        ({"label": ["a", "b", "a;b"], "pred": ["a", "b", "a"]}, {}, "several labels"),
+        ({"label": Y, "pred": ANSWERS, "epoch": np.sort(Y)}, {}, "3 epochs"),
+        ({"label": Y} | per_class("prob_{}", NOISE), {}, "its own sigmoid"),
         (
             {"label": Y, "pred_1": ANSWERS} | per_class("prob_{}", RANKED, range(1, 4)),
             {},
@@ -162,6 +171,12 @@ def test_predictions_need_no_confidences(scale):
     assert (outputs.arrays[keys.samples("test", "predictions")] == ANSWERS).all()
     confidences = outputs.arrays.get(keys.samples("test", "confidences"))
     assert confidences == (pytest.approx(P.max(1)) if scale else None)
+
+
+def test_a_flag_picks_one_of_several_answers():
+    path = saved({"label": Y, "pred_0": ANSWERS, "pred_1": Y, "pred_2": Y})
+    arrays = read(path, prediction_column="pred_0").outputs.arrays
+    assert (arrays[keys.samples("test", "predictions")] == ANSWERS).all()
 
 
 def test_predictions_name_the_columns_of_a_list():

@@ -47,6 +47,14 @@ def test_a_score_of_the_other_class_is_refused_even_if_it_never_wins():
         read(saved({"label": NAMES[Y], "score": 0.1 * P[:, 0]}))
 
 
+@pytest.mark.parametrize(
+    ("score", "message"), [(P.max(1), "needs the predictions"), (7 * P[:, 1], "--scores logits")]
+)
+def test_a_score_that_always_answers_one_class_is_not_guessed_at(score, message):
+    with pytest.raises(InputError, match=message):
+        read(saved({"label": Y, "score": score}))
+
+
 def test_predictions_at_another_threshold_are_noted():
     imported = read(saved({"label": Y, "pred": 1 * (P[:, 1] > 0.2), "prob": P[:, 1]}))
     assert_gives(imported, Y, P)
