@@ -35,9 +35,9 @@ def propose(given: Mapping[str, Array], flags: ImportFlags) -> Proposal:
     proposal = Proposal({})
     candidates: dict[str, rivals.Candidates] = defaultdict(lambda: defaultdict(list))
     strangers = []
+    if scalars := [array for array in arrays if not array.values.ndim]:
+        raise _not_understood(scalars, "is neither an option nor an array")
     for array in arrays:
-        if not array.values.ndim:
-            raise _not_understood(array, "is a single value, and no option or array has that name")
         if shared := _shared_role(array.name):
             if (other := proposal.shared.setdefault(shared, array)) is not array:
                 raise InputError(f"{other.name} and {array.name} are both the {shared}")
@@ -60,10 +60,9 @@ def propose(given: Mapping[str, Array], flags: ImportFlags) -> Proposal:
             strangers += [array for arrays in found.values() for array in arrays]
 
     used = [*proposal.arrays(*SPELLINGS), *proposal.shared.values()]
-    if any(proposal.arrays(*SCORE_ROLES, "features", "predictions")):
-        for array in strangers:
-            if _could_matter(array, used):
-                raise _not_understood(array, "is not understood, and could change the result")
+    suspects = [array for array in strangers if _could_matter(array, used)]
+    if suspects and any(proposal.arrays(*SCORE_ROLES, "features", "predictions")):
+        raise _not_understood(suspects, "is not understood, and could change the result")
     proposal.unused = [name for name in names if name not in {array.name for array in used}]
     return proposal
 
@@ -119,11 +118,13 @@ def _could_matter(stranger: Named, used: list[Named]) -> bool:
     return values.size == 1 or not sizes.isdisjoint(values.shape)
 
 
-def _not_understood(array: Named, problem: str) -> InputError:
+def _not_understood(arrays: list[Named], problem: str) -> InputError:
+    """Describe the first array, and give the flag that leaves out all of them."""
+    array = arrays[0]
     usual = [*SHARED_SPELLINGS, *(f"{s}_{r}" for s in ("train", "val", "test") for r in SPELLINGS)]
     close = get_close_matches(array.name, [*usual, *SPELLINGS], n=1, cutoff=0.75)
     hint = f" (did you mean '{close[0]}'?)" if close and close[0] != array.name else ""
     return InputError(
         f"'{array.name}' {problem}{hint}; rename it, or leave it out with"
-        f" --ignore {shlex.quote(array.name)}"
+        f" --ignore {shlex.quote(','.join(other.name for other in arrays[:20]))}"
     )

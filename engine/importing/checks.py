@@ -62,6 +62,7 @@ def _as_numbers(array: Named) -> None:
 def is_one_hot(values: Array) -> bool:
     return bool(
         values.ndim == 2
+        and values.size
         and values.dtype.kind in "biuf"
         and (values.max(axis=1) == 1).all()
         and (np.count_nonzero(values, axis=1) == 1).all()

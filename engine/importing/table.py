@@ -28,6 +28,8 @@ def read(path: Path, flags: ImportFlags) -> Table:
 
 def without(table: Table, ignored: set[str]) -> Table:
     kept = [n for n, name in enumerate(table.names) if name not in ignored]
+    if not kept:
+        raise InputError(f"{table.path} has no columns besides {listing(table.names)}")
     return replace(
         table, names=[table.names[n] for n in kept], columns=[table.columns[n] for n in kept]
     )

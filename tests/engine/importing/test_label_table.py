@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from engine.errors import InputError
+from tests.helpers import ltui
 
 from .forms import ANSWERS, IDS, ROCKS, P, Y, assert_gives, per_class, read, saved
 
@@ -29,6 +30,13 @@ def test_labels_are_joined_by_id(labels):
     imported = read(saved({"": ROWS} | SCORES), labels=saved(labels, "truth.csv"))
     assert_gives(imported)
     assert "joined by id" in imported.notes[0]
+
+
+def test_the_command_prints_its_reading():
+    truth = saved({"name": IDS, "kind": Y, "site": ROWS % 2}, "truth.csv")
+    flags = ("--labels", truth, "--label-column", "kind", "--id-column", "image,name")
+    printed = ltui("import", saved(SCORES), *flags)
+    assert "Read labels: kind in truth.csv (joined by id)" in printed.stdout + printed.stderr
 
 
 def test_files_without_ids_are_matched_by_row():
