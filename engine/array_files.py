@@ -49,6 +49,7 @@ def read_npz(path: Path) -> dict[str, Array]:
 
 
 def _check_header(name: str, file: IO[bytes], size: int) -> None:
+    """Refuse an .npy stream of `size` bytes that holds objects, is too large, or is cut short."""
     first = np.lib.format.read_magic(file) == (1, 0)
     read = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
     shape, _, dtype = read(file)
@@ -79,6 +80,7 @@ def read_safetensors(path: Path) -> dict[str, Array]:
 
 
 def read_torch(path: Path) -> dict[str, Array]:
+    """Read a dictionary of tensors. {"val": {"logits": …}} gives val_logits."""
     return dict(_flattened(load_tensors(path), ""))
 
 

@@ -29,7 +29,7 @@ SAMPLE_ROWS = 40
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?%?", re.IGNORECASE)
 NEVER_A_NAME = re.compile(r"-?\d+\.\d\d+|.+\.(jpe?g|png|bmp|gif|tiff?|webp|heic)", re.IGNORECASE)
 
-Row = list[str]
+CellRow = list[str]
 IsKnown = Callable[[str], bool]
 """Says whether a cell is a column name that the caller expects."""
 
@@ -182,7 +182,7 @@ def _read_separated(path: Path, is_known: IsKnown) -> Cells:
     return _without_blanks(Cells(names, table.columns, start.is_header))
 
 
-def _split(lines: list[str], separator: str) -> list[Row]:
+def _split(lines: list[str], separator: str) -> list[CellRow]:
     """Split each line into cells. numpy.savetxt puts '# ' before its header."""
     bare = [line.removeprefix("# ") for line in lines]
     if separator == SPACES:
@@ -211,23 +211,23 @@ def _separator(lines: list[str], is_known: IsKnown) -> str:
     return next(iter(wide), NO_SEPARATOR)
 
 
-def _usual_width(rows: Sequence[Row]) -> int:
+def _usual_width(rows: Sequence[CellRow]) -> int:
     """Count the cells of most rows. A tie goes to the later rows, as titles come first."""
     widths = Counter(len(row) for row in reversed(rows) if any(row))
     return max(widths, key=widths.__getitem__, default=0)
 
 
-def _filled(row: Row) -> int:
+def _filled(row: CellRow) -> int:
     return sum(map(bool, row))
 
 
-def _table_rows(rows: Sequence[Row]) -> list[int]:
+def _table_rows(rows: Sequence[CellRow]) -> list[int]:
     """Number the rows that are neither blank nor a title, which fills one cell of several."""
     fewest = 2 if sum(_filled(row) > 1 for row in rows) > 1 and _usual_width(rows) > 1 else 1
     return [number for number, row in enumerate(rows) if _filled(row) >= fewest]
 
 
-def _named_header(rows: Sequence[Row], is_known: IsKnown) -> int | None:
+def _named_header(rows: Sequence[CellRow], is_known: IsKnown) -> int | None:
     """Find the first row with a known name. 'True' or 'Y' may be a label, but then it recurs."""
     numbers = _table_rows(rows)
     for number in numbers:
@@ -243,7 +243,7 @@ def _named_header(rows: Sequence[Row], is_known: IsKnown) -> int | None:
     return None
 
 
-def _start(rows: Sequence[Row], is_known: IsKnown) -> Start:
+def _start(rows: Sequence[CellRow], is_known: IsKnown) -> Start:
     if (header := _named_header(rows, is_known)) is not None:
         return Start(header, is_header=True)
     first, *later = _table_rows(rows) or [0]
@@ -257,7 +257,7 @@ def _start(rows: Sequence[Row], is_known: IsKnown) -> Start:
     return Start(first, words_above_numbers and not any(map(NEVER_A_NAME.fullmatch, rows[first])))
 
 
-def _numbers_the_columns(row: Row) -> bool:
+def _numbers_the_columns(row: CellRow) -> bool:
     """Tell the header 0,1,2 that pandas gives to columns without names."""
     names = [name for name in row if name]
     return len(names) > 1 and names == [str(number) for number in range(len(names))]

@@ -21,7 +21,7 @@ def read_text(path: Path) -> str:
 
 
 def read_list(given: str) -> list[str]:
-    """Items typed as a,b,c, or a file's: a JSON list, or one per line."""
+    """Read items typed as a,b,c, or a file's: a JSON list, or one per line."""
     if len(given) > 4000 or ("," in given and "/" not in given) or not Path(given).is_file():
         if "," not in given:
             raise InputError(f"'{given}' is neither a file nor a list with commas")
@@ -40,7 +40,7 @@ def read_list(given: str) -> list[str]:
 
 
 def natural_order(names: Iterable[str]) -> list[str]:
-    """Sorted with numbers by value: 1, 2, 10."""
+    """Sort names, with numbers by value: 1, 2, 10."""
 
     def key(name: str) -> tuple[list[int | str], str]:
         parts = re.split(r"([0-9]+)", name)
@@ -50,7 +50,7 @@ def natural_order(names: Iterable[str]) -> list[str]:
 
 
 def printable(text: str) -> str:
-    """Control characters spelled out, so that a name cannot steer the terminal."""
+    """Spell out control characters, so that a name cannot steer the terminal."""
     if text.isprintable():
         return text
     unsafe = ("Cc", "Cf", "Cs", "Zl", "Zp")
@@ -58,7 +58,7 @@ def printable(text: str) -> str:
 
 
 def to_csv(rows: Iterable[Sequence[object]]) -> str:
-    """CSV in which a spreadsheet takes no text for a formula."""
+    """Write CSV in which a spreadsheet takes no text for a formula."""
 
     def cell(value: object) -> object:
         if not isinstance(value, str):

@@ -14,7 +14,7 @@ from ..errors import InputError, listing
 from ..labels import standard_split
 from ..types import Array
 from . import rivals
-from .proposal import SCORE_ROLES, ImportFlags, Named, Proposal, Role, SharedRole, matching
+from .proposal import SCORE_ROLES, ArrayRole, ImportFlags, Named, Proposal, SharedRole, matching
 from .roles import BOOKKEEPING, SPELLINGS, flagged_names, role_of, spelled, usual_role
 
 LAYER = "(?:fc|head|classifier|linear)?"
@@ -33,7 +33,7 @@ def propose(given: Mapping[str, Array], flags: ImportFlags) -> Proposal:
     scores = {names[n] for n in matching(flags.score_columns, names)} if flags.score_columns else ()
     arrays = [Named(name, np.asarray(given[name])) for name in names if name not in ignored]
     proposal = Proposal({})
-    candidates: dict[str, rivals.Candidates] = defaultdict(lambda: defaultdict(list))
+    candidates: dict[str, rivals.Contenders] = defaultdict(lambda: defaultdict(list))
     strangers = []
     if scalars := [array for array in arrays if not array.values.ndim]:
         raise _not_understood(scalars, "is neither an option nor an array")
@@ -92,7 +92,7 @@ def _readings(name: str) -> list[tuple[str, str]]:
     ]
 
 
-def _place(name: str, flags: ImportFlags) -> tuple[str, Role] | None:
+def _place(name: str, flags: ImportFlags) -> tuple[str, ArrayRole] | None:
     """Find the split and role of 'val_logits', 'logits_val', 'y_val_pred' or plain 'logits'."""
     for split, rest in _readings(name):
         if role := role_of(rest, flags):
@@ -102,7 +102,7 @@ def _place(name: str, flags: ImportFlags) -> tuple[str, Role] | None:
     return None
 
 
-def _place_of_scores(name: str) -> tuple[str, Role]:
+def _place_of_scores(name: str) -> tuple[str, ArrayRole]:
     """Place an array that --score-columns lists, whose name may say no more than its split."""
     split = next((s for s, _ in _readings(name) if s in ("train", "val", UNKNOWN)), "test")
     _, role = _place(name, ImportFlags()) or (split, None)

@@ -12,7 +12,7 @@ from ..labels import canonical, check_spellings, is_index
 from ..limits import MAX_CLASSES, check_size
 from ..text import natural_order
 from ..types import Ints
-from .proposal import Named, Proposal, Role
+from .proposal import ArrayRole, Named, Proposal
 
 MISSING = {"nan", "na", "n/a", "#n/a", "<na>", "null", "-", "?"}
 """How programs spell a missing value."""
@@ -30,7 +30,7 @@ class Numbering:
     """Whether the score columns were only assumed to be in the order of the labels' names."""
 
 
-def columns(proposal: Proposal, role: Role) -> dict[str, Named]:
+def columns(proposal: Proposal, role: ArrayRole) -> dict[str, Named]:
     """Gather each split's labels or predictions. Those of unknown samples are no classes."""
     return {
         name: split[role]
@@ -39,7 +39,7 @@ def columns(proposal: Proposal, role: Role) -> dict[str, Named]:
     }
 
 
-def mentioned(proposal: Proposal, role: Role) -> set[str]:
+def mentioned(proposal: Proposal, role: ArrayRole) -> set[str]:
     return {name for column in columns(proposal, role).values() for name in column.mentioned()}
 
 

@@ -15,11 +15,11 @@ from ..labels import canonical
 from ..text import printable
 from ..types import Array, Bools, Ints
 
-Role = Literal[
+ArrayRole = Literal[
     "labels", "predictions", "logits", "probs", "scores", "confidences", "features", "paths"
 ]
 """`scores` are logits or probabilities whose name does not say which."""
-SCORE_ROLES: tuple[Role, ...] = ("logits", "probs", "scores")
+SCORE_ROLES: tuple[ArrayRole, ...] = ("logits", "probs", "scores")
 SharedRole = Literal["weight", "bias", "train_counts", "classes"]
 
 
@@ -129,7 +129,7 @@ class Named:
         raise InputError(f"{self.name}, data row {self.table_rows[row] + 1}: {problem}")
 
 
-ByRole = dict[Role, Named]
+ByRole = dict[ArrayRole, Named]
 """The arrays of one split."""
 
 
@@ -139,7 +139,7 @@ class Proposal:
     shared: dict[SharedRole, Named] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)
 
-    def arrays(self, *roles: Role) -> Iterator[Named]:
+    def arrays(self, *roles: ArrayRole) -> Iterator[Named]:
         """Go through the arrays of every split that have one of these roles."""
         return (split[role] for split in self.splits.values() for role in roles if role in split)
 

@@ -8,12 +8,12 @@ from ..errors import InputError
 from ..labels import is_index
 from ..types import Ints
 from . import checks
-from .proposal import SCORE_ROLES, ByRole, ImportFlags, Named, Role
+from .proposal import SCORE_ROLES, ArrayRole, ByRole, ImportFlags, Named
 from .roles import TRUTH, spelled
 
-Candidates = defaultdict[Role, list[Named]]
+Contenders = defaultdict[ArrayRole, list[Named]]
 
-FLAGS: dict[Role, str] = {
+FLAGS: dict[ArrayRole, str] = {
     "labels": "--label-column",
     "predictions": "--prediction-column",
     "confidences": "--confidence-column",
@@ -23,7 +23,7 @@ FLAGS: dict[Role, str] = {
 }
 
 
-def choose(candidates: Candidates, flags: ImportFlags) -> ByRole:
+def choose(candidates: Contenders, flags: ImportFlags) -> ByRole:
     """Give each role to one array of a split. Raise an error if the data do not show which."""
     checks.check_lengths([array for arrays in candidates.values() for array in arrays])
     for array in candidates["labels"]:
@@ -65,7 +65,7 @@ def _holds_scores(predictions: Named) -> bool:
     return has_fractions
 
 
-def _score_roles(candidates: Candidates, labels: set[str], flags: ImportFlags) -> list[Role]:
+def _score_roles(candidates: Contenders, labels: set[str], flags: ImportFlags) -> list[ArrayRole]:
     """Prefer a score for each class to one number, and a name that says what it holds."""
     if any(array.is_matrix for role in SCORE_ROLES for array in candidates[role]):
         for role in SCORE_ROLES:
@@ -73,7 +73,7 @@ def _score_roles(candidates: Candidates, labels: set[str], flags: ImportFlags) -
         # Both are kept, to be checked against each other.
         if candidates["logits"] and candidates["probs"] and not flags.scores:
             return ["logits", "probs"]
-        order: list[Role] = list(SCORE_ROLES)
+        order: list[ArrayRole] = list(SCORE_ROLES)
     elif len(labels) <= 2:
         order = ["logits", "probs", "confidences", "scores"]
     else:
@@ -100,7 +100,7 @@ def is_answer(column: Named, predictions: list[Named], scores: Named | None) -> 
     return any(_one_to_one(column.distinct()[1], answer) for answer in answers)
 
 
-def _one_spelling(role: Role, rivals: list[Named], vocabulary: set[str]) -> Named:
+def _one_spelling(role: ArrayRole, rivals: list[Named], vocabulary: set[str]) -> Named:
     """Take a class's number and its name as one column, and keep the one that others use."""
     first, *others = rivals
     for other in others:
@@ -119,7 +119,7 @@ def _one_to_one(first: Ints, second: Ints) -> bool:
     return len(pairs) == len(np.unique(first)) == len(np.unique(second))
 
 
-def _only(role: Role, rivals: list[Named]) -> Named:
+def _only(role: ArrayRole, rivals: list[Named]) -> Named:
     first, *others = rivals
     for other in others:
         if not np.array_equal(first.values, other.values):

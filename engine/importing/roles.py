@@ -3,7 +3,7 @@
 import re
 
 from ..labels import LABEL_COLUMNS, PATH_COLUMNS
-from .proposal import SCORE_ROLES, ImportFlags, Role
+from .proposal import SCORE_ROLES, ArrayRole, ImportFlags
 
 LOGITS = r"logits?|log_?probs?"
 PROBS = r"probabilit(?:y|ies)|proba?s?|softmax"
@@ -14,7 +14,7 @@ PREDICTED = r"predictions?|predicted|predict|preds?"
 CLASS = r"(?:labels?|class(?:es)?|category)?(?:name|id|idx|index)?"
 TRUTH = rf"(?:true|truth|groundtruth|gt|actual|gold){CLASS}|(?:label|class)true"
 
-SPELLINGS: dict[Role, str] = {
+SPELLINGS: dict[ArrayRole, str] = {
     "logits": rf"(?:{PREDICTED}|class|raw)?(?:{LOGITS})",
     "probs": rf"(?:{PREDICTED}|class)?(?:{PROBS})",
     "scores": rf"(?:{PREDICTED}|class|raw)?(?:{SCORES})",
@@ -44,13 +44,13 @@ def _bare(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
-def usual_role(name: str) -> Role | None:
+def usual_role(name: str) -> ArrayRole | None:
     return next((role for role, pattern in SPELLINGS.items() if spelled(name, pattern)), None)
 
 
-def flagged_names(flags: ImportFlags) -> dict[Role, str]:
+def flagged_names(flags: ImportFlags) -> dict[ArrayRole, str]:
     """List the roles that the user has given to one name each."""
-    given: dict[Role, str | None] = {
+    given: dict[ArrayRole, str | None] = {
         "labels": flags.label_column,
         "predictions": flags.prediction_column,
         "confidences": flags.confidence_column,
@@ -58,7 +58,7 @@ def flagged_names(flags: ImportFlags) -> dict[Role, str]:
     return {role: name for role, name in given.items() if name}
 
 
-def role_of(name: str, flags: ImportFlags) -> Role | None:
+def role_of(name: str, flags: ImportFlags) -> ArrayRole | None:
     """Find a name's role. A flag takes the role away from the names that usually have it."""
     flagged = flagged_names(flags)
     for role, given in flagged.items():

@@ -11,7 +11,7 @@ from ..errors import InputError, listing
 from ..labels import canonical, is_index
 from ..tables import Table
 from ..types import Floats
-from .proposal import SCORE_ROLES, Named, Role
+from .proposal import SCORE_ROLES, ArrayRole, Named
 from .roles import CONFIDENCES, FEATURES, LOGITS, PREDICTED, PROBS, SCORES, usual_role
 from .score_kinds import common_total
 
@@ -39,7 +39,7 @@ WHOLE_TOLERANCE = 0.02
 class ColumnSet:
     """Columns whose names differ only in the class."""
 
-    role: Role
+    role: ArrayRole
     word: str
     """What their names share; blank if they are the bare names of classes."""
     classes: dict[int, str]
@@ -130,14 +130,14 @@ def recognised(table: Table, free: list[int], labels: list[set[str]]) -> list[Co
 
 def _by_name(table: Table, indices: list[int], labels: list[set[str]]) -> list[ColumnSet]:
     known = set().union(*labels)
-    grouped: dict[tuple[Role, str], dict[int, str]] = defaultdict(dict)
-    roles: tuple[Role, ...] = ("logits", "probs", "features")
+    grouped: dict[tuple[ArrayRole, str], dict[int, str]] = defaultdict(dict)
+    roles: tuple[ArrayRole, ...] = ("logits", "probs", "features")
     for index in indices:
         name = table.names[index]
         readings = filter(None, (pattern.fullmatch(name) for pattern in MEMBER_NAMES))
         parts = max(readings, key=lambda found: canonical(found["name"]) in known, default=None)
         if parts and canonical(name) not in known:
-            role: Role = next((role for role in roles if parts[role]), "scores")
+            role: ArrayRole = next((role for role in roles if parts[role]), "scores")
             is_bracketed = name[: parts.start("name")].endswith(("(", "["))
             owner = parts["name"][:-1] if is_bracketed else parts["name"]
             grouped[role, parts["word"].lower()][index] = canonical(owner)

@@ -6,7 +6,7 @@ from ..analysis.scores import softmax
 from ..errors import InputError
 from ..types import Floats
 from .plausibility import FEWEST_ROWS
-from .proposal import SCORE_ROLES, ImportFlags, Named, Proposal, Role
+from .proposal import SCORE_ROLES, ArrayRole, ImportFlags, Named, Proposal
 from .two_classes import class_above_cut
 
 SUM_TOLERANCE = 0.05
@@ -38,7 +38,7 @@ def settle(proposal: Proposal, flags: ImportFlags, class_count: int) -> None:
     _place_single_numbers(proposal, flags, class_count)
     if flags.scores and not any(proposal.arrays(*SCORE_ROLES)):
         raise InputError("--scores says what the classes' scores are, but there are none")
-    verdicts: dict[Role, tuple[Role, Named]] = {}
+    verdicts: dict[ArrayRole, tuple[ArrayRole, Named]] = {}
     for split in proposal.splits.values():
         if "logits" in split and "probs" in split:
             _check_same_model(split["logits"], split["probs"])
@@ -119,7 +119,7 @@ def _decides(scores: Named, predictions: Named) -> bool:
     return class_above_cut(values, predictions.distinct()[1]) is not None or values.max() < 0.5
 
 
-def _kind(array: Named, named: Role, flags: ImportFlags) -> Role:
+def _kind(array: Named, named: ArrayRole, flags: ImportFlags) -> ArrayRole:
     """Decide between logits and probs: by the flag, else by the data, else by the name."""
     if flags.scores:
         return "logits" if flags.scores == "logits" else "probs"

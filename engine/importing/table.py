@@ -12,7 +12,7 @@ from ..labels import SPLIT_COLUMNS
 from ..tables import Table, key, read_table
 from . import rivals, score_columns
 from .array_names import split_name
-from .proposal import SCORE_ROLES, ByRole, ImportFlags, Named, Proposal, Role, matching
+from .proposal import SCORE_ROLES, ArrayRole, ByRole, ImportFlags, Named, Proposal, matching
 from .roles import BOOKKEEPING, ID, TRUTH, flagged_names, role_of, spelled, usual_role
 
 MAX_SPLITS = 1000
@@ -123,9 +123,9 @@ def propose(table: Table, flags: ImportFlags, joined: ByRole, splits: Named | No
 
 def _by_header(
     table: Table, flags: ImportFlags, joined: ByRole
-) -> tuple[rivals.Candidates, list[int]]:
+) -> tuple[rivals.Contenders, list[int]]:
     """Gather the candidates for each role, and the positions of the columns that have none."""
-    candidates: rivals.Candidates = defaultdict(list, {r: [array] for r, array in joined.items()})
+    candidates: rivals.Contenders = defaultdict(list, {r: [array] for r, array in joined.items()})
     for name in flagged_names(flags).values():
         table.find([], name)
     taken = {n for n in [table.find(SPLIT_COLUMNS)] if n is not None}
@@ -179,7 +179,7 @@ def _by_header(
     return candidates, [index for index in range(len(table.names)) if index not in taken]
 
 
-def _column(table: Table, index: int, role: Role, labels: set[str]) -> Named | None:
+def _column(table: Table, index: int, role: ArrayRole, labels: set[str]) -> Named | None:
     """Read a column for its role, unless it cannot have that role."""
     if role == "labels":
         return None
@@ -199,9 +199,9 @@ def _column(table: Table, index: int, role: Role, labels: set[str]) -> Named | N
     return number_column(table, index)
 
 
-def _by_position(table: Table, joined: ByRole) -> rivals.Candidates:
+def _by_position(table: Table, joined: ByRole) -> rivals.Contenders:
     """Read a table without a header: one column of answers, or nothing but scores."""
-    candidates: rivals.Candidates = defaultdict(list, {r: [array] for r, array in joined.items()})
+    candidates: rivals.Contenders = defaultdict(list, {r: [array] for r, array in joined.items()})
     if len(table.names) > 1:
         columns = score_columns.ColumnSet("scores", "", dict.fromkeys(range(len(table.names)), ""))
         candidates["scores"].append(
