@@ -1,13 +1,13 @@
 """Calibration, importing and fitting heads at ImageNet's size, beside other libraries."""
 
 import numpy as np
+from engine.reporting.saved import run_report
 
 from benchmarks.measure import best_of, command, events, model_outputs
 from engine.analysis.predictions import predict
 from engine.analysis.reliability import reliability
 from engine.analysis.scores import Scores
 from engine.analysis.temperature import fit_temperature
-from engine.reporting.saved import run_report
 from engine.runs import catalog
 
 
@@ -35,7 +35,7 @@ def calibration(settings):
 
     def ece():
         predictions = predict(scores)
-        return reliability(predictions.confidence, predictions.predicted == labels).ece
+        return reliability(predictions.confidence, predictions.answers == labels).ece
 
     ours, value = best_of(5, ece)
     tensors = torch.from_numpy(z), torch.from_numpy(labels)

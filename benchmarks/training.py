@@ -51,7 +51,7 @@ def resnet32(settings):
             flags = f"--model resnet32 --epochs 2 --device {device} --precision {precision}"
             _, megabytes = command("run", "--data", data, *flags.split(), "--name", name)
             ours = median(event["images_per_second"] for event in events(name, "steps")[2:])
-            used = catalog.find(name).manifest()["config"]["precision"]
+            used = catalog.find(name).manifest().config["precision"]
             yield (
                 f"ResNet-32, {device}, {used}",
                 f"{ours:.0f} images a second, {ours / theirs['training']:.2f}× the script's"

@@ -13,7 +13,8 @@ Bools = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
 """Images as (count, height, width, channels)."""
 
-Json = dict[str, Any]
+Options = dict[str, Any]
+"""Some of `Config`'s fields by name, from flags or a file. `to_config` checks them."""
 
 Progress = Callable[[str, int, int], None]
 """Called with (task, done, total) in long loops. It may raise to end the work."""

@@ -11,6 +11,8 @@ from scipy.special import softmax
 
 from benchmarks.terminal import LTUI
 from engine.analysis.evaluation import Evaluator
+from engine.analysis.method import Scoring
+from engine.api import Analysis
 from engine.importing.arrays import from_arrays
 from engine.importing.saving import save
 
@@ -31,6 +33,10 @@ def ltui(*arguments, status=0, env=None):
 
 def report(run, *flags):
     return json.loads(ltui("report", run, "--json", *flags).stdout)
+
+
+def run_report(run, split=None):
+    return Analysis.of_run(run).report(split)
 
 
 def row(results, classifier="joint", calibrator="none", inference="softmax"):
@@ -73,9 +79,10 @@ def evaluator_of(arrays, scoring=None):
     return Evaluator(from_arrays({k: np.asarray(v) for k, v in arrays.items()}).outputs, scoring)
 
 
-def saved_run(arrays, name="imported"):
-    run, worker = save(from_arrays({k: np.asarray(v) for k, v in arrays.items()}), name, "arrays")
-    assert worker is None or worker.wait() == 0
+def saved_run(arrays, name="imported", **scoring):
+    imported = from_arrays({k: np.asarray(v) for k, v in arrays.items()})
+    run, worker = save(imported, name, "arrays", Scoring(**scoring))
+    assert worker is None or worker.wait(120) == 0
     return run
 
 
@@ -84,7 +91,7 @@ def plain_scores(arrays, split, classifier, tau):
     if classifier == "logit-adjust":
         return z - tau * np.log(arrays["train_counts"] / arrays["train_counts"].sum())
     norms = np.linalg.norm(arrays["weight"].astype(np.float64), axis=1)
-    return (z - arrays.get("bias", 0)) / np.where(norms > 0, norms, 1) ** tau
+    return z / np.where(norms > 0, norms, 1) ** tau
 
 
 def plain_ece(scores, labels, bins=15):

@@ -11,10 +11,9 @@ from torch import nn
 from benchmarks.terminal import LTUI
 from engine.analysis.calibrators import CALIBRATORS
 from engine.api import analyse
-from engine.reporting.saved import run_report
 from engine.runs import catalog
 from engine.sweeps import plan
-from tests.helpers import long_tailed, ltui, plain_ece, row
+from tests.helpers import long_tailed, ltui, plain_ece, row, run_report
 
 ROOT = Path(__file__).parent.parent
 
@@ -30,6 +29,7 @@ def test_the_first_run_works_as_typed():
         check=True,
         env={**os.environ, "PATH": path},
         capture_output=True,
+        timeout=300,
     )
     assert {"first.html", "first.pt2"} <= {file.name for file in Path().iterdir()}
 
@@ -49,7 +49,7 @@ def test_the_lines_that_save_a_pytorch_models_outputs():
     assert row(results)["nll"] == pytest.approx(
         nn.functional.cross_entropy(model(images), labels).item()
     )
-    assert len(results["rows"]) == 30
+    assert len(results["rows"]) == 36
 
 
 def test_the_api_example_and_loading_its_model():
@@ -57,9 +57,9 @@ def test_the_api_example_and_loading_its_model():
     made, loaded = {}, {}
     exec(example, made)
     exec(loading, loaded)
-    assert loaded["model"](torch.tensor(made["logits"][1]).float()).numpy() == pytest.approx(
-        made["probabilities"]
-    )
+    assert loaded["model"](torch.tensor(made["logits"][1]).float())[
+        "probabilities"
+    ].numpy() == pytest.approx(made["probabilities"], abs=1e-6)
     assert run_report(catalog.find("from-python"))["rows"][0]["ece"] == made["rows"][0]["ece"]
 
 

@@ -18,7 +18,9 @@ ROOT = Path(__file__).parent.parent
 
 
 def run(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    done = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, timeout=300, **options
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 

@@ -2,17 +2,30 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..types import Floats, Ints
 from .blocks import map_blocks
-from .predictions import Predictions, predict
+from .class_terms import effective_counts, fit_class_terms
+from .predictions import Predictions, predict, top_class
+from .sampling import stratified
 from .scores import Columns, Scores, softmax
 from .temperature import fit_temperature
 
 Evidence = Scores | Predictions
 """Whole scores, or just predictions where a file held nothing else."""
+
+RUNNER_UP_ROOM = 0.9
+"""Under a curve, the second class may come this share of the way from an even share to the top."""
+
+
+class Knots(NamedTuple):
+    """A rising curve, straight between these points and level beyond them."""
+
+    stated: Floats
+    true: Floats
 
 
 @dataclass(frozen=True)
@@ -21,18 +34,55 @@ class Calibration:
 
     temperature: float = 1.0
     columns: Columns = Columns()
-    curve: tuple[Floats, Floats] | None = None
+    curve: Knots | None = None
     note: str | None = None
+    unadjusted: bool = False
+    """Whether the probabilities come from the head's own scores, and only the answer from the
+    classifier's. Favouring a rare class then does not make it seem more common."""
 
-    def adjusted(self, scores: Scores) -> Scores:
-        return replace(scores, after=self.columns)
+    def logits(self, scores: Scores) -> Scores:
+        """The scores whose softmax at the temperature gives the probabilities."""
+        return replace(scores.unadjusted if self.unadjusted else scores, after=self.columns)
 
-    def predict(self, evidence: Evidence, labels: Ints | None = None) -> Predictions:
+    def predict(
+        self, evidence: Evidence, labels: Ints | None = None, answers: Ints | None = None
+    ) -> Predictions:
+        """Give each answer and its probability. `answers` saves a pass, where they are known."""
         if isinstance(evidence, Scores):
-            evidence = predict(self.adjusted(evidence), self.temperature, labels)
+            if self.unadjusted and answers is None:
+                answers = top_class(evidence)
+            evidence = predict(self.logits(evidence), self.temperature, labels, answers)
         if self.curve is None:
             return evidence
-        return Predictions(evidence.predicted, np.interp(evidence.confidence, *self.curve))
+        return Predictions(evidence.answers, np.interp(evidence.confidence, *self.curve))
+
+    def probabilities(self, scores: Scores) -> Floats:
+        """Give every class's probability: (samples, classes)."""
+        logits = self.logits(scores)
+        result = np.empty((len(scores), scores.classes), scores.dtype)
+
+        def block(rows: slice) -> None:
+            z = logits.block(rows)
+            z *= 1 / self.temperature
+            result[rows] = softmax(z) if self.curve is None else _through_curve(z, self.curve)
+
+        map_blocks(block, len(scores), scores.classes)
+        return result
+
+
+def _through_curve(z: Floats, curve: Knots) -> Floats:
+    """Probabilities whose largest is the curve's. The other classes share the rest in proportion,
+    drawn towards even shares as far as it takes for none to pass the top."""
+    top = np.arange(len(z)), z.argmax(axis=1)
+    confidence = np.interp(softmax(z.copy())[top], *curve)[:, None]
+    z[top] = -np.inf
+    rest = (1 - confidence) * softmax(z)
+    even = (1 - confidence) / (z.shape[1] - 1)
+    lead = np.maximum(rest.max(axis=1, keepdims=True) - even, 1e-12)
+    kept = np.minimum(RUNNER_UP_ROOM * (confidence - even) / lead, 1)
+    probabilities: Floats = even + kept * (rest - even)
+    probabilities[top] = confidence[:, 0]
+    return probabilities
 
 
 def _identity(start: Calibration, evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
@@ -47,54 +97,31 @@ def _temperature(
     return Calibration(temperature, note=note)
 
 
-SCALE_PRIOR, BIAS_PRIOR = 0.1, 0.5
-"""Standard deviations of a class's departure from plain temperature scaling."""
-
-
 def _vector(start: Calibration, evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
-    """A scale and a bias per class (Guo et al., 2017), under a normal prior around T.
-
-    The prior is the same for all classes, so those with few samples stay near plain T.
-    """
-    from scipy.optimize import minimize
-
+    """A scale and a bias per class, on top of T."""
     assert isinstance(evidence, Scores)
-    scores, classes = evidence, evidence.classes
     if start.note:
         return start
-    weights = _as_counts(weights)
-    # Scales act around the usual top score, which makes them nearly independent of the biases.
-    pivot = float(scores.block(slice(0, None, max(1, len(scores) // 512))).max(axis=1).mean())
-    precision = np.array([[SCALE_PRIOR], [BIAS_PRIOR]]) ** -2.0
-    unit = (precision + np.bincount(labels, weights, classes) * [[1.0], [0.2]]) ** -0.5
+    columns, temperature = fit_class_terms(evidence, labels, weights, start.temperature)
+    return Calibration(temperature, columns)
 
-    def columns(x: Floats) -> Columns:
-        log_scale, bias = x.reshape(2, classes) * unit
-        scale = np.exp(log_scale)
-        return Columns(bias * start.temperature / scale - pivot, scale)
 
-    def objective(x: Floats) -> tuple[float, Floats]:
-        theta = x.reshape(2, classes) * unit
-        adjusted = replace(scores, after=columns(x))
+PRIOR_FIT_VALUES = 1 << 23
+"""The fit takes a dozen passes, so past this many scores it takes a stratified sample."""
 
-        def block(rows: slice) -> tuple[float, Floats]:
-            z = adjusted.block(rows) / np.array(start.temperature, scores.dtype)
-            true, weight = (np.arange(len(z)), labels[rows]), weights[rows]
-            error = softmax(z.copy())
-            loss = -(weight * np.log(np.maximum(error[true], 1e-30))).sum()
-            error[true] -= 1
-            error *= weight.astype(z.dtype)[:, None]
-            return loss, np.stack([np.einsum("ij,ij->j", error, z), error.sum(axis=0)])
 
-        losses, parts = zip(*map_blocks(block, len(scores), classes), strict=True)
-        gradient = np.array(parts, np.float64).sum(axis=0)
-        gradient[0] -= theta[1] * gradient[1]
-        loss = sum(losses) + (precision * theta**2).sum() / 2
-        return loss, ((gradient + precision * theta) * unit).ravel()
-
-    options = {"maxiter": 40, "gtol": 0.05}
-    best = minimize(objective, np.zeros(2 * classes), jac=True, method="L-BFGS-B", options=options)
-    return Calibration(start.temperature, columns(best.x))
+def _prior(start: Calibration, evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
+    """T, a weight on each known log of class shares, and shrunken terms per class."""
+    assert isinstance(evidence, Scores)
+    rows = stratified(labels, max(PRIOR_FIT_VALUES // evidence.classes, 4 * evidence.classes))
+    kept = np.bincount(labels[rows], minlength=evidence.classes)[labels[rows]]
+    weights = weights[rows] * np.bincount(labels)[labels[rows]] / kept
+    scores, labels = evidence.take(rows), labels[rows]
+    temperature, note = fit_temperature(scores, labels, weights)
+    if note:
+        return Calibration(temperature, note=note, unadjusted=True)
+    columns, temperature = fit_class_terms(scores, labels, weights, temperature, scores.log_shares)
+    return Calibration(temperature, columns, unadjusted=True)
 
 
 def _isotonic(start: Calibration, evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
@@ -104,10 +131,10 @@ def _isotonic(start: Calibration, evidence: Evidence, labels: Ints, weights: Flo
     raw = start.predict(evidence)
     levels, index = np.unique(raw.confidence, return_inverse=True)
     mass = np.bincount(index, weights)
-    accuracy = np.bincount(index, weights * (raw.predicted == labels)) / mass
+    accuracy = np.bincount(index, weights * (raw.answers == labels)) / mass
     fit = isotonic_regression(accuracy, weights=mass)
     ends = np.unique(np.r_[fit.blocks[:-1], fit.blocks[1:] - 1])
-    return Calibration(curve=(levels[ends], _still_top(fit.x[ends], evidence)))
+    return Calibration(curve=Knots(levels[ends], _still_top(fit.x[ends], evidence)))
 
 
 PLATT_PRIOR = 0.5
@@ -128,7 +155,7 @@ def _platt(start: Calibration, evidence: Evidence, labels: Ints, weights: Floats
         return start
     cooled = start.predict(evidence)
     odds = logit(cooled.confidence.astype(np.float64)).clip(LOG_ODDS[0], LOG_ODDS[-1])
-    sign, weights = np.where(cooled.predicted == labels, 1, -1), _as_counts(weights)
+    sign, weights = np.where(cooled.answers == labels, 1, -1), effective_counts(weights)
 
     def line(theta: Floats, x: Floats) -> Floats:
         return np.asarray(np.exp(theta[0]) * x + theta[1])
@@ -139,12 +166,7 @@ def _platt(start: Calibration, evidence: Evidence, labels: Ints, weights: Floats
 
     theta = minimize(objective, np.zeros(2), method="L-BFGS-B").x
     stated, true = (np.r_[expit(x), 1] for x in (LOG_ODDS, line(theta, LOG_ODDS)))
-    return replace(start, curve=(stated, _still_top(true, evidence)))
-
-
-def _as_counts(weights: Floats) -> Floats:
-    """Scaled to the effective sample size, so that balancing weights do not outvote a prior."""
-    return np.asarray(weights * weights.sum() / (weights**2).sum())
+    return replace(start, curve=Knots(stated, _still_top(true, evidence)))
 
 
 def _still_top(confidence: Floats, evidence: Evidence) -> Floats:
@@ -154,16 +176,17 @@ def _still_top(confidence: Floats, evidence: Evidence) -> Floats:
 
 @dataclass(frozen=True)
 class Calibrator:
+    """A way to fit a `Calibration`, from a start, evidence, labels and each sample's weight."""
+
     summary: str
     fit: Callable[[Calibration, Evidence, Ints, Floats], Calibration]
     needs_scores: bool = False
-    keeps_predictions: bool = True
+    keeps_answers: bool = True
     refines: str = "none"
     """The calibrator whose fit this one starts from, and whose temperature it keeps."""
-
-    @property
-    def has_temperature(self) -> bool:
-        return self.fit is _temperature or self.refines == "temperature"
+    has_temperature: bool = False
+    unadjusted: bool = False
+    """Whether its calibration is `unadjusted`, so that one fit serves a head at every τ."""
 
 
 CALIBRATORS = {
@@ -172,13 +195,15 @@ CALIBRATORS = {
         "Divides all scores by one number, T. Above 1 softens, below 1 sharpens.",
         _temperature,
         needs_scores=True,
+        has_temperature=True,
     ),
     "vector": Calibrator(
-        "A scale and a bias per class on top of T. It can change predictions.",
+        "A scale and a bias per class on top of T. It can change answers.",
         _vector,
         needs_scores=True,
-        keeps_predictions=False,
+        keeps_answers=False,
         refines="temperature",
+        has_temperature=True,
     ),
     "isotonic": Calibrator("A rising curve from the stated confidence to the true one.", _isotonic),
     "platt": Calibrator(
@@ -186,5 +211,13 @@ CALIBRATORS = {
         _platt,
         needs_scores=True,
         refines="temperature",
+        has_temperature=True,
+    ),
+    "prior": Calibrator(
+        "Keeps the classifier's answers, and says how likely each class really is in your mix.",
+        _prior,
+        needs_scores=True,
+        has_temperature=True,
+        unadjusted=True,
     ),
 }

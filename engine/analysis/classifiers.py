@@ -1,13 +1,16 @@
 """The classifiers: each is the scores of some head, with its columns adjusted."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..types import Array, Floats, Progress, silent
-from . import heads
-from .outputs import MODEL, Outputs, head_arrays
+from . import heads, keys
+from .heads import Parts
+from .keys import MODEL
+from .method import Scoring
+from .outputs import Outputs, head_arrays
 from .scores import Columns
 
 Tau = float | Floats
@@ -19,19 +22,16 @@ def _unadjusted(outputs: Outputs, member: str, tau: Tau) -> Columns:
 
 
 def _tau_norm(outputs: Outputs, member: str, tau: Tau) -> Columns:
+    """Divides the whole logit, bias included, so that τ = 0 is the head as trained."""
     norms = outputs.weight_norms(member)
-    bias = outputs.part(member, "joint", "bias")
     assert norms is not None
-    # A zero row scores zero whatever it is divided by. Weight decay leaves dead rows at 1e-30.
-    scale = np.where(norms > 1e-12, norms, 1.0) ** -np.asarray(tau, np.float64)
-    return Columns(None if bias is None else -bias.astype(np.float64), scale)
+    # A zero row is left alone. Weight decay leaves dead rows at 1e-30.
+    return Columns(scale=np.where(norms > 1e-12, norms, 1.0) ** -np.asarray(tau, np.float64))
 
 
 def _logit_adjust(outputs: Outputs, member: str, tau: Tau) -> Columns:
-    assert outputs.train_counts is not None
-    # A class that training lacks is no rare one, and gets no help.
-    counts = np.where(outputs.train_counts, outputs.train_counts, outputs.train_counts.max() or 1)
-    return Columns(shift=-tau * np.log(counts / counts.sum()))
+    assert outputs.log_train_shares is not None
+    return Columns(shift=-tau * outputs.log_train_shares)
 
 
 def _lws(outputs: Outputs, member: str, tau: Tau) -> Columns:
@@ -40,6 +40,8 @@ def _lws(outputs: Outputs, member: str, tau: Tau) -> Columns:
 
 @dataclass(frozen=True)
 class Classifier:
+    """A way to turn a model's features or logits into scores whose largest is the answer."""
+
     summary: str
     needs: str = ""
     """What an imported file must hold for it, in words."""
@@ -47,7 +49,7 @@ class Classifier:
     columns: Callable[[Outputs, str, Tau], Columns] = _unadjusted
     has_tau: bool = False
     possible: Callable[[Outputs, str], bool] = lambda outputs, member: True
-    fit: Callable[[heads.Problem], Mapping[str, Floats | None]] | None = None
+    fit: Callable[[heads.Problem], Parts] | None = None
     """Gives the arrays to keep, from the training features."""
 
 
@@ -57,13 +59,13 @@ CLASSIFIERS = {
         "A new head, trained on the frozen features with classes balanced.",
         "features of every split",
         head="crt",
-        fit=lambda problem: vars(heads.retrain(problem)),
+        fit=lambda problem: heads.retrain(problem).parts,
     ),
     "ncm": Classifier(
         "The class whose mean feature is nearest, after centring and normalising.",
         "features of every split",
         head="ncm",
-        fit=lambda problem: vars(heads.nearest_class_mean(problem)),
+        fit=lambda problem: heads.nearest_class_mean(problem).parts,
     ),
     "tau-norm": Classifier(
         "Divides each class's weights by their length to the power τ.",
@@ -77,7 +79,7 @@ CLASSIFIERS = {
         "features of every split and the head's weight",
         columns=_lws,
         possible=lambda outputs, member: outputs.part(member, "lws", "scale") is not None,
-        fit=lambda problem: {"scale": heads.learn_scales(problem) if problem.joint else None},
+        fit=lambda problem: {"scale": heads.learn_scales(problem)} if problem.joint else {},
     ),
     "logit-adjust": Classifier(
         "Subtracts τ times the log of each class's share of the training data.",
@@ -90,7 +92,8 @@ CLASSIFIERS = {
 
 
 def available(outputs: Outputs, inference: str) -> list[str]:
-    if not outputs.scored:
+    """The classifiers that every member of an inference has the arrays for."""
+    if not outputs.has_score_vectors:
         return ["joint"]
     return [
         name
@@ -113,49 +116,44 @@ def effective_norms(outputs: Outputs, name: str, tau: float | None) -> Floats | 
 
 def can_fit(outputs: Outputs, member: str = MODEL) -> bool:
     """Whether there are features to fit heads on, and others to score them on."""
-    splits = {"train", outputs.fit_split, outputs.test_split}
+    splits = {outputs.train_split, outputs.fit_split, outputs.test_split}
     return len(splits) > 1 and all(outputs.features(split, member) is not None for split in splits)
 
 
 def fit_classifiers(
-    outputs: Outputs, member: str = MODEL, progress: Progress = silent
+    outputs: Outputs, scoring: Scoring, member: str = MODEL, progress: Progress = silent
 ) -> Iterator[dict[str, Array]]:
-    """The new arrays of each classifier that needs fitting and is not fitted yet."""
-    features = outputs.features("train", member)
+    """Yield the new arrays of each classifier that needs fitting and is not fitted yet."""
+    features = outputs.features(outputs.train_split, member)
     if features is None or not can_fit(outputs, member):
         return
     problem = heads.Problem(
         features,
-        outputs.labels("train"),
+        outputs.labels(outputs.train_split),
         len(outputs.classes),
-        joint=outputs.head(member, "joint"),
-        progress=progress,
+        _validation(outputs, scoring, member),
+        outputs.head(member, "joint"),
+        progress,
     )
-    held_out = outputs.features("val", member)
-    if held_out is not None and outputs.test_split != "val" and not too_thin(outputs):
-        problem = replace(problem, validation=(held_out, outputs.labels("val")))
     for name, classifier in CLASSIFIERS.items():
-        if not classifier.fit or any(
-            k.startswith(f"{member}/heads/{name}/") for k in outputs.arrays
-        ):
+        if not classifier.fit or outputs.parts(member, name):
             continue
         parts = classifier.fit(problem)
         arrays = head_arrays(member, name, parts)
         if classifier.head == name:
-            head = heads.Head(**parts)  # type: ignore[arg-type]
+            head = heads.Head.of(parts)
             for split in outputs.splits:
-                if split != "train" and (x := outputs.features(split, member)) is not None:
-                    arrays[f"{member}/{split}/{name}"] = head.scores(x)
+                values = outputs.features(split, member)
+                if split != outputs.train_split and values is not None:
+                    arrays[keys.scores(member, split, name)] = head.scores(values)
         yield arrays
 
 
-def too_thin(outputs: Outputs) -> bool:
-    """Whether validation has under 20 samples, or misses most of the rarer half of the classes."""
-    support = np.bincount(outputs.labels(outputs.fit_split), minlength=len(outputs.classes))
-    if support.sum() < 20:
-        return True
-    if outputs.train_counts is None:
-        return False
-    trained = np.count_nonzero(outputs.train_counts)
-    tail = outputs.head_to_tail[trained // 2 : trained]
-    return bool(2 * np.count_nonzero(support[tail]) < len(tail))
+def _validation(outputs: Outputs, scoring: Scoring, member: str) -> heads.Validation | None:
+    """What chooses a head's regularisation; None where nothing may, or could."""
+    split = outputs.fit_split
+    features = outputs.features(split, member)
+    if features is None or split == outputs.test_split or outputs.thin:
+        return None
+    samples = scoring.samples(outputs, split)
+    return heads.Validation(features, lambda answers: samples.tally(answers).score(scoring.goal))

@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ..types import Floats, Ints, Progress, silent
-from .accuracy import Accuracy
+from .keys import Part
 from .scores import softmax
 
 BATCH = 1024
@@ -23,6 +23,8 @@ T = TypeVar("T")
 Fit = Callable[[float, float, Iterator[Ints], int], T]
 """From an L2 strength, a margin, batches of rows, and their number."""
 
+Parts = dict[Part, Floats]
+
 _blas = cache(ThreadpoolController)
 
 
@@ -34,7 +36,22 @@ class Head:
     bias: Floats | None = None
     centre: Floats | None = None
 
+    @classmethod
+    def of(cls, parts: Parts) -> "Head":
+        return cls(parts["weight"], parts.get("bias"), parts.get("centre"))
+
+    @property
+    def parts(self) -> Parts:
+        """The arrays that it has, by name."""
+        parts: Parts = {"weight": self.weight}
+        if self.bias is not None:
+            parts["bias"] = self.bias
+        if self.centre is not None:
+            parts["centre"] = self.centre
+        return parts
+
     def scores(self, features: Floats) -> Floats:
+        """Map (samples, width) to (samples, classes)."""
         dtype = np.result_type(features, self.weight, np.float32)
         scores = np.empty((len(features), len(self.weight)), dtype)
         for rows in _chunks(len(features)):
@@ -46,13 +63,21 @@ class Head:
 
 
 @dataclass(frozen=True)
+class Validation:
+    """Held-out features, and the goal's value for a head's answers on them."""
+
+    features: Floats
+    score: Callable[[Ints], float]
+
+
+@dataclass(frozen=True)
 class Problem:
     """What a head is fitted on. Validation only chooses the regularisation, and may be absent."""
 
     features: Floats
     labels: Ints
     classes: int
-    validation: tuple[Floats, Ints] | None = None
+    validation: Validation | None = None
     joint: Head | None = None
     progress: Progress = silent
 
@@ -69,7 +94,7 @@ class Problem:
 
     @property
     def steps(self) -> int:
-        """Enough for six passes over large data."""
+        """The length of a final fit: at least six passes over the data."""
         return max(3 * SEARCH_STEPS, 6 * len(self.labels) // BATCH)
 
     def error(self, z: Floats, rows: Ints, margin: float) -> Floats:
@@ -92,7 +117,7 @@ class Problem:
     def best_fit(
         self, name: str, fit: Fit[T], head_of: Callable[[T], Head], strengths: Sequence[float]
     ) -> T:
-        """With the L2 strength, then the margin, whose short fit does best on validation.
+        """Fit with the L2 strength, then the margin, whose short fit does best on validation.
 
         The margin is wider for rarer classes (Cao et al., 2019), whose few training features lie
         closer to their class than new ones will. Without validation, the first of each.
@@ -110,14 +135,14 @@ class Problem:
             with _blas().limit(limits=1 if small else None):
                 return fit(strength, margin, batches(steps), steps)
 
-        if self.validation is None:
+        validation = self.validation
+        if validation is None:
             return fitted(strengths[0], MARGINS[0], self.steps)
-        features, labels = self.validation
 
         @cache
         def score(strength: float, margin: float) -> float:
-            scores = head_of(fitted(strength, margin, SEARCH_STEPS)).scores(features)
-            return Accuracy.of(scores.argmax(axis=1), labels, self.classes).balanced
+            head = head_of(fitted(strength, margin, SEARCH_STEPS))
+            return validation.score(head.scores(validation.features).argmax(axis=1))
 
         strength = max(strengths, key=lambda strength: score(strength, MARGINS[0]))
         margin = max(MARGINS, key=lambda margin: score(strength, margin))
@@ -125,7 +150,10 @@ class Problem:
 
 
 def nearest_class_mean(problem: Problem) -> Head:
-    """−‖g − m‖² = 2·g·m − ‖m‖² − 1, for a unit feature g and its class mean m."""
+    """NCM: the head that scores a class by the distance to its mean feature.
+
+    It is linear, since −‖g − m‖² = 2·g·m − ‖m‖² − 1 for a unit feature g and a class mean m.
+    """
     centre = problem.features.mean(axis=0, dtype=np.float64).astype(np.float32)
     by_class = np.argsort(problem.labels, kind="stable")
     counts = np.bincount(problem.labels, minlength=problem.classes)

@@ -10,11 +10,12 @@ MEMBER/heads/CLASSIFIER/PART   what was trained or fitted
 from typing import Literal
 
 Field = Literal[
-    "labels", "paths", "images", "identities", "groups", "folds", "predictions", "confidences"
-]
+    "labels", "paths", "images", "identities", "groups", "near_copies", "folds", "predictions",
+    "confidences",
+]  # fmt: skip
 """`identities` are hashes of content. Samples with one number in `groups` are not independent.
-`folds` says which fold scored a cross-validated sample. `predictions` and `confidences` are there
-only where there are no scores."""
+`near_copies` marks those of a training image. `folds` says which fold scored a cross-validated
+sample. `predictions` and `confidences` are there only where there are no scores."""
 
 Part = Literal["weight", "bias", "centre", "scale"]
 
@@ -71,3 +72,8 @@ def moved(key: str, split: str) -> str:
 
 def belongs_to(key: str, member: str) -> bool:
     return key.startswith(f"{member}/") and key.count("/") > 1
+
+
+def is_text(key: str) -> bool:
+    """Whether the array holds a string per sample."""
+    return key.count("/") == 1 and key.split("/")[1].startswith(("paths", "column"))

@@ -1,27 +1,32 @@
-"""Everything known about a model on some data, as named arrays in memory or on disk.
-
-SPLIT/labels, images, paths        the samples; `unknown` has no labels
-SPLIT/predictions, confidences     only where there are no scores
-MEMBER/SPLIT/features              MEMBER is model0, model1, … or, for MC dropout, pass0, …
-MEMBER/SPLIT/HEAD                  the scores of a head: joint, crt or ncm
-MEMBER/heads/CLASSIFIER/PART       weight, bias, centre or scale
-"""
+"""Everything known about a model on some data, as named arrays in memory or on disk."""
 
 from collections import ChainMap
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal, get_args
 
 import numpy as np
 
 from ..text import natural_order
-from ..types import Array, Floats, Ints
-from .accuracy import DEFAULT_GROUP_LIMITS, GROUPS, Groups, group_classes
-from .heads import Head
+from ..types import Array, Bools, Floats, Ints
+from . import keys
+from .heads import Head, Parts
+from .keys import MODEL
+from .tiers import DEFAULT_GROUP_LIMITS, TIERS, Tier, tier_classes
 
-MODEL = "model0"
+Role = Literal["trains", "chooses", "scores", "shifted", "unknown", "unlabelled"]
+"""What a split is for. A shifted one is scored too, beside the main results. An unknown one has
+classes that the model never saw. Neither that nor an unlabelled one has labels."""
+
 UNKNOWN = "unknown"
-STANDARD_SPLITS = ("train", "val", "test")
+USUAL_ROLES: dict[str, Role] = {
+    "train": "trains",
+    "val": "chooses",
+    "test": "scores",
+    UNKNOWN: "unknown",
+}
+"""Of splits whose role is not stated. One of any other name is shifted."""
 
 INFERENCES = {
     "softmax": "One pass through one model.",
@@ -29,26 +34,33 @@ INFERENCES = {
     "ensemble": "The mean probability over several independently trained models.",
 }
 
+LEAST_VALIDATION = 20
+
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
+    """Arrays under the names of `keys`, and what is needed to read them."""
+
     classes: list[str]
     arrays: Mapping[str, Array]
     train_counts: Ints | None = None
     group_limits: tuple[int, int] = DEFAULT_GROUP_LIMITS
     from_probabilities: bool = False
     """Whether the scores are logs of given probabilities, which have lost each row's level."""
+    roles: Mapping[str, Role] = field(default_factory=dict)
+
+    # Classes
 
     @cached_property
-    def groups(self) -> Groups:
-        return group_classes(self.train_counts, self.group_limits)
+    def tiers(self) -> dict[Tier, Bools]:
+        return tier_classes(self.train_counts, self.group_limits)
 
     @cached_property
-    def group_names(self) -> list[str]:
-        """The group of each class; blank without training counts."""
-        if not self.groups:
+    def tier_names(self) -> list[str]:
+        """The tier of each class; blank without training counts."""
+        if not self.tiers:
             return [""] * len(self.classes)
-        return [GROUPS[index] for index in np.argmax(list(self.groups.values()), axis=0)]
+        return [TIERS[index] for index in np.argmax(list(self.tiers.values()), axis=0)]
 
     @cached_property
     def head_to_tail(self) -> Ints:
@@ -62,80 +74,132 @@ class Outputs:
         return np.array([rank[name] for name in self.classes])
 
     @cached_property
+    def log_train_shares(self) -> Floats | None:
+        """The log of each class's share of training. One that it lacks is no rare one."""
+        if self.train_counts is None:
+            return None
+        counts = np.where(self.train_counts, self.train_counts, self.train_counts.max() or 1)
+        return np.asarray(np.log(counts / counts.sum()))
+
+    # Splits
+
+    def role(self, split: str) -> Role:
+        return self.roles.get(split) or USUAL_ROLES.get(split, "shifted")
+
+    @cached_property
     def splits(self) -> list[str]:
-        """The splits that can be scored: the standard ones, then shifts and `unknown`."""
-        named = dict.fromkeys(key.split("/")[-2] for key in self.arrays)
+        """The splits that the model has answered: train, validation, test, then the others."""
+        named = filter(None, map(keys.split_of, self.arrays))
         return [
             split
-            for split in dict.fromkeys([*STANDARD_SPLITS, *named])
-            if self.has_scores(MODEL, "joint", split) or f"{split}/confidences" in self.arrays
+            for split in dict.fromkeys(["train", "val", "test", *named])
+            if self.has_scores(MODEL, "joint", split)
+            or self.samples(split, "predictions") is not None
         ]
 
     @property
+    def labelled_splits(self) -> list[str]:
+        return [s for s in self.splits if self.role(s) not in ("unknown", "unlabelled")]
+
+    @property
     def shifts(self) -> list[str]:
-        others = [split for split in self.splits if split not in STANDARD_SPLITS]
+        """The splits that are scored beside the main results."""
+        others = [split for split in self.splits if self.role(split) in ("shifted", "unknown")]
         return [split for split in others if split != self.test_split]
 
-    @property
+    @cached_property
+    def train_split(self) -> str:
+        """What heads are fitted on. It need not be among `splits`."""
+        return next(s for s, role in {**self.roles, **USUAL_ROLES}.items() if role == "trains")
+
+    @cached_property
     def test_split(self) -> str:
         """Where results are reported."""
-        labelled = [split for split in self.splits if split != UNKNOWN]
-        return next((s for s in ("test", "val", "train") if s in labelled), labelled[0])
+        preferred: list[Role] = ["scores", "chooses", "trains", "shifted"]
+        return min(self.labelled_splits, key=lambda split: preferred.index(self.role(split)))
 
-    @property
+    @cached_property
     def fit_split(self) -> str:
-        """Where τ, T and thresholds are chosen."""
-        return "val" if "val" in self.splits else self.test_split
+        """Where τ, calibrators, thresholds and the pick are chosen."""
+        return next((s for s in self.splits if self.role(s) == "chooses"), self.test_split)
+
+    @cached_property
+    def thin(self) -> bool:
+        """Whether validation is tiny, or misses most of the rarer half of the classes."""
+        support = np.bincount(self.labels(self.fit_split), minlength=len(self.classes))
+        if support.sum() < LEAST_VALIDATION:
+            return True
+        if self.train_counts is None:
+            return False
+        trained = np.count_nonzero(self.train_counts)
+        tail = self.head_to_tail[trained // 2 : trained]
+        return bool(2 * np.count_nonzero(support[tail]) < len(tail))
+
+    def samples(self, split: str, field: keys.Field) -> Array | None:
+        """One value per sample, if the run has that field."""
+        return self.arrays.get(keys.samples(split, field))
+
+    def labels(self, split: str) -> Ints:
+        return np.asarray(self.arrays[keys.samples(split, "labels")])
+
+    def paths(self, split: str, rows: Ints) -> list[str]:
+        """Where each sample came from: its file, or else its position."""
+        paths = self.samples(split, "paths")
+        return [f"{split}[{row}]" for row in rows] if paths is None else list(paths[rows])
+
+    def sampled(self, split: str, rows: Ints) -> "Outputs":
+        """The same outputs with only some rows of one split."""
+        cut = {key: self.arrays[key][rows] for key in self.arrays if keys.split_of(key) == split}
+        return replace(self, arrays=ChainMap(cut, self.arrays))  # type: ignore[arg-type]
+
+    # Models
 
     @property
-    def scored(self) -> bool:
-        """Whether there are whole score vectors, and not just confidences."""
+    def has_score_vectors(self) -> bool:
+        """Whether there is a score for every class, and not just an answer."""
         return self.has_scores(MODEL, "joint", self.fit_split)
+
+    @property
+    def has_confidence(self) -> bool:
+        return self.has_score_vectors or self.samples(self.fit_split, "confidences") is not None
 
     @cached_property
     def members(self) -> dict[str, list[str]]:
         """The members behind each available inference."""
 
-        def numbered(kind: str) -> list[str]:
+        def numbered(name: Callable[[int], str]) -> list[str]:
             found: list[str] = []
-            while self.has_scores(f"{kind}{len(found)}", "joint", self.fit_split):
-                found.append(f"{kind}{len(found)}")
+            while self.has_scores(name(len(found)), "joint", self.fit_split):
+                found.append(name(len(found)))
             return found
 
-        several = {"mc-dropout": numbered("pass"), "ensemble": numbered("model")}
+        several = {"mc-dropout": numbered(keys.dropout_pass), "ensemble": numbered(keys.model)}
         return {"softmax": [MODEL]} | {name: ms for name, ms in several.items() if len(ms) > 1}
 
-    def labels(self, split: str) -> Ints:
-        return np.asarray(self.arrays[f"{split}/labels"])
-
     def features(self, split: str, member: str = MODEL) -> Floats | None:
-        return self.arrays.get(f"{member}/{split}/features")
+        return self.arrays.get(keys.features(member, split))
 
-    def paths(self, split: str, rows: Ints) -> list[str]:
-        """Where each sample came from: its file, or else its position."""
-        paths = self.arrays.get(f"{split}/paths")
-        if paths is None:
-            return [f"{split}[{row}]" for row in rows]
-        return [path.decode(errors="replace") for path in paths[rows]]
+    def part(self, member: str, classifier: str, name: keys.Part) -> Floats | None:
+        return self.arrays.get(keys.part(member, classifier, name))
 
-    def part(self, member: str, classifier: str, name: str) -> Floats | None:
-        """A fitted array. The MC passes share the first model's heads."""
-        owner = MODEL if member.startswith("pass") else member
-        return self.arrays.get(f"{owner}/heads/{classifier}/{name}")
+    def parts(self, member: str, classifier: str) -> Parts:
+        """All that was trained or fitted for a classifier."""
+        found = {name: self.part(member, classifier, name) for name in get_args(keys.Part)}
+        return {name: part for name, part in found.items() if part is not None}
 
     def head(self, member: str, name: str) -> Head | None:
-        weight, bias, centre = (self.part(member, name, p) for p in ("weight", "bias", "centre"))
-        return None if weight is None else Head(weight, bias, centre)
+        parts = self.parts(member, name)
+        return Head.of(parts) if "weight" in parts else None
 
     def has_scores(self, member: str, head: str, split: str) -> bool:
-        return f"{member}/{split}/{head}" in self.arrays or (
-            f"{member}/{split}/features" in self.arrays
-            and f"{member}/heads/{head}/weight" in self.arrays
+        return keys.scores(member, split, head) in self.arrays or (
+            keys.features(member, split) in self.arrays
+            and keys.part(member, head, "weight") in self.arrays
         )
 
     def scores(self, member: str, head: str, split: str) -> Floats:
-        """Stored, or else computed from the features, as for the training split."""
-        stored = self.arrays.get(f"{member}/{split}/{head}")
+        """A head's scores: stored, or else computed from the features, as for training's."""
+        stored = self.arrays.get(keys.scores(member, split, head))
         if stored is not None:
             return stored
         layer = self.head(member, head)
@@ -143,12 +207,6 @@ class Outputs:
         assert layer is not None
         assert features is not None
         return layer.scores(features)
-
-    def sampled(self, split: str, rows: Ints) -> "Outputs":
-        """The same outputs with only some rows of one split."""
-        keys = [key for key in self.arrays if key.split("/")[-2] == split]
-        cut = {key: self.arrays[key][rows] for key in keys}
-        return replace(self, arrays=ChainMap(cut, self.arrays))  # type: ignore[arg-type]
 
     def weight_norms(self, member: str = MODEL, head: str = "joint") -> Floats | None:
         """‖w_c‖ for each class."""
@@ -163,14 +221,6 @@ class Outputs:
         return {}
 
 
-def head_arrays(
-    member: str, classifier: str, parts: Mapping[str, Floats | None]
-) -> dict[str, Array]:
+def head_arrays(member: str, classifier: str, parts: Parts) -> dict[str, Array]:
     """A classifier's fitted parts under their keys."""
-    prefix = f"{member}/heads/{classifier}"
-    return {f"{prefix}/{name}": part for name, part in parts.items() if part is not None}
-
-
-def encode_paths(paths: list[str]) -> Array:
-    """As UTF-8, a quarter of the size of NumPy's text arrays."""
-    return np.array([path.encode(errors="surrogateescape") for path in paths], np.bytes_)
+    return {keys.part(member, classifier, name): part for name, part in parts.items()}

@@ -15,10 +15,11 @@ from .scores import Scores, softmax
 
 @dataclass(frozen=True)
 class Predictions:
-    """Per sample. The losses need labels and whole probability vectors."""
+    """An answer and its probability for each sample. The losses need labels and whole vectors."""
 
-    predicted: Ints
+    answers: Ints
     confidence: Floats
+    """NaN where a file held answers alone."""
     nll: Floats | None = None
     brier: Floats | None = None
 
@@ -29,30 +30,42 @@ class Predictions:
         return cls(*joined)  # type: ignore[arg-type]
 
 
-def predict(scores: Scores, temperature: float = 1.0, labels: Ints | None = None) -> Predictions:
-    """The top class and its probability; with `labels`, also the NLL and Brier score."""
+def predict(
+    scores: Scores,
+    temperature: float = 1.0,
+    labels: Ints | None = None,
+    answers: Ints | None = None,
+) -> Predictions:
+    """Give the probability of each answer, which is the top class unless `answers` says otherwise.
+
+    With `labels`, also give the NLL and the Brier score.
+    """
 
     def block(rows: slice) -> Predictions:
         z = scores.block(rows)
         each = np.arange(len(z))
         winner = z.argmax(axis=1)
-        predicted = _settle_near_ties(scores, rows, z, winner) if scores.rounded else winner
+        if answers is not None:
+            answered = answers[rows]
+        else:
+            answered = _settle_near_ties(scores, rows, z, winner) if scores.rounded else winner
         z -= z[each, winner, None]
         if temperature != 1:
             z *= 1 / temperature
         true = None if labels is None else z[each, labels[rows]].astype(np.float64)
         np.exp(z, out=z)
         total = np.einsum("ij->i", z).astype(np.float64)
+        confidence = z[each, answered] / total
         if true is None:
-            return Predictions(predicted, 1 / total)
+            return Predictions(answered, confidence)
         brier = np.einsum("ij,ij->i", z, z) / total**2 - 2 * np.exp(true) / total + 1
-        return Predictions(predicted, 1 / total, np.log(total) - true, brier)
+        return Predictions(answered, confidence, np.log(total) - true, brier)
 
     return Predictions.join(map_blocks(block, len(scores), scores.classes))
 
 
 def top_class(scores: Scores) -> Ints:
-    """The predictions alone, at a third of the cost of `predict`."""
+    """The top class of each sample, at a third of the cost of `predict`."""
 
     def block(rows: slice) -> Ints:
         z = scores.block(rows)

@@ -24,10 +24,12 @@ def validation_fifth(labels: Ints) -> Bools:
     return chosen
 
 
-def halves(labels: Ints) -> Bools:
-    """Half of each class. Odd classes give their spare sample to the other half."""
-    first: Bools = (rank_in_class(labels) + labels) % 2 == 0
-    return first
+def deal(labels: Ints, hands: int, clusters: Ints | None = None) -> Ints:
+    """Deal each class out evenly, and return each sample's hand. A cluster stays together."""
+    if clusters is None:
+        return np.asarray((rank_in_class(labels) + labels) % hands)
+    _, first, cluster = np.unique(clusters, return_index=True, return_inverse=True)
+    return deal(labels[first], hands)[cluster]
 
 
 def stratified(labels: Ints, size: int, *, even: bool = False) -> Ints:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -24,8 +25,13 @@ class Columns:
     def __bool__(self) -> bool:
         return self.shift is not None or self.scale is not None
 
+    def affine(self, classes: int) -> tuple[Floats, Floats]:
+        """The same map as z · scale + bias: the scale and the bias, each (classes,)."""
+        bias = self.apply(np.zeros(classes))
+        return Columns(scale=self.scale).apply(np.ones(classes)), bias
+
     def apply(self, z: Floats) -> Floats:
-        """In place."""
+        """Map (samples, classes) in place."""
         if self.shift is not None:
             z += self.shift.astype(z.dtype, copy=False)
         if self.scale is not None:
@@ -33,36 +39,51 @@ class Columns:
         return z
 
 
+class MemberScores(NamedTuple):
+    """One head's stored scores, and what the classifier does to them."""
+
+    stored: Floats
+    columns: Columns = Columns()
+
+
 @dataclass(frozen=True)
 class Scores:
     """One model's scores, or the log of several models' mean probability: (samples, classes)."""
 
-    members: tuple[tuple[Floats, Columns], ...]
+    members: tuple[MemberScores, ...]
     after: Columns = Columns()
+    """Applied to the members' mean."""
     rows: Ints | None = None
+    log_shares: tuple[Floats, ...] = ()
+    """The logs of the class frequencies that are known: in training, and in use."""
 
     @classmethod
     def of(cls, logits: Floats) -> Scores:
-        return cls(((logits, Columns()),))
+        return cls((MemberScores(logits),))
 
     def __len__(self) -> int:
-        return len(self.members[0][0] if self.rows is None else self.rows)
+        return len(self.members[0].stored if self.rows is None else self.rows)
 
     @property
     def classes(self) -> int:
-        return int(self.members[0][0].shape[1])
+        return int(self.members[0].stored.shape[1])
 
     @property
     def dtype(self) -> DTypeLike:
         """The precision of passes over these scores."""
-        stored = self.members[0][0]
+        stored = self.members[0].stored
         single = len(self.members) == 1 and stored.size > SMALL and stored.dtype != np.float64
         return np.float32 if single else np.float64
 
     @property
     def rounded(self) -> bool:
         """Whether a pass can order two close scores differently from float64."""
-        return self.dtype == np.float32 and bool(self.members[0][1] or self.after)
+        return self.dtype == np.float32 and bool(self.members[0].columns or self.after)
+
+    @property
+    def unadjusted(self) -> Scores:
+        """The heads' own scores, before the classifier favours any class."""
+        return replace(self, members=tuple(MemberScores(m.stored) for m in self.members))
 
     def take(self, rows: Ints) -> Scores:
         return replace(self, rows=rows if self.rows is None else self.rows[rows])
@@ -80,7 +101,7 @@ class Scores:
 
 
 def softmax(z: Floats) -> Floats:
-    """Along rows, in place."""
+    """Turn each row of scores into probabilities, in place."""
     z -= z.max(axis=1, keepdims=True)
     np.exp(z, out=z)
     z /= z.sum(axis=1, keepdims=True)

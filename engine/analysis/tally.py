@@ -56,6 +56,13 @@ class Tally:
         answered = np.bincount(answers, weights[labels], classes).astype(np.float64)
         return cls(right, answered, support, weights)
 
+    @classmethod
+    def stack(cls, tallies: list["Tally"]) -> "Tally":
+        """Several tallies of the same samples, along a leading axis."""
+        right = np.stack([tally.right for tally in tallies])
+        answered = np.stack([tally.answered for tally in tallies])
+        return cls(right, answered, tallies[0].support, tallies[0].weights)
+
     @property
     def recall(self) -> Floats:
         """Per class; NaN for a class that the split lacks."""
@@ -79,6 +86,16 @@ class Tally:
         if not present.any():
             return None
         return np.asarray(np.nan_to_num(figure[..., present]).mean(axis=-1))
+
+    def mean_recall(self, among: Bools | bool) -> float | None:
+        """Balanced accuracy over the classes `among`; None if the split has none of them."""
+        mean = self.class_mean(self.recall, among)
+        return None if mean is None else float(mean)
+
+    @property
+    def macro_precision(self) -> float:
+        """The mean precision of the classes that the split has; 0 for one never answered."""
+        return float(np.nan_to_num(self.precision[self.support > 0]).mean())
 
     def curve(self, goal: Goal) -> Floats:
         """The goal's value at each point of the leading axis."""

@@ -1,13 +1,14 @@
 """Predictions at every τ on the slider's grid, and the best τ among them."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from ..types import Bools, Floats, Ints
-from .accuracy import Accuracy
 from .blocks import map_blocks
 from .scores import Columns
+from .tally import Tally
 
 STEPS_PER_UNIT = 100
 RANGES = (2, 4, 8)
@@ -15,6 +16,7 @@ GRID = np.arange(RANGES[-1] * STEPS_PER_UNIT + 1) / STEPS_PER_UNIT
 
 
 def grid_index(tau: float) -> int | None:
+    """The place of `tau` on the grid; None if it lies between two points."""
     index = round(tau * STEPS_PER_UNIT)
     return index if 0 <= index < len(GRID) and GRID[index] == tau else None
 
@@ -34,30 +36,35 @@ class TauPath:
         table = columns.scale if self._scales else columns.shift
         assert table is not None
         self._table = table
-        self._offset = columns.shift if self._scales else None
         self._favoured_first = np.argsort(-table[STEPS_PER_UNIT], kind="stable")
         # Wide blocks: the bisection's cost is in its number of NumPy calls.
         parts = map_blocks(lambda rows: self._trace(z, rows), len(z), -(-self.classes // 8))
         self._first, changes = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
-        self._step, self._row, self._was, self._now = changes[:, np.argsort(changes[0])]
+        step = changes[0]
+        self._step, self._row, self._was, self._now = changes[:, np.argsort(step)]
 
-    def predicted(self, index: int) -> Ints:
-        predicted: Ints = self._first.copy()
+    def answers(self, index: int) -> Ints:
+        """The winners at one point of the grid."""
+        answers: Ints = self._first.copy()
         done = np.searchsorted(self._step, index, side="right")
         # Where a row is named twice, NumPy keeps the last value: its latest change.
-        predicted[self._row[:done]] = self._now[:done]
-        return predicted
+        answers[self._row[:done]] = self._now[:done]
+        return answers
 
-    def accuracy(self, labels: Ints, among: Bools) -> Accuracy:
-        """Of the samples `among`, with one row per grid point."""
-        start = Accuracy.of(self._first[among], labels[among], self.classes)
-        label, counted = labels[self._row], among[self._row]
-        right = np.zeros((len(GRID), self.classes), np.int32)
-        right[0] = start.right
-        for classes, change in ((self._now, 1), (self._was, -1)):
-            hit = counted & (classes == label)
-            np.add.at(right, (self._step[hit], label[hit]), change)
-        return Accuracy(right.cumsum(axis=0, dtype=np.int32), start.support)
+    def tally(self, labels: Ints, among: Bools, mix: Floats | None, points: int) -> Tally:
+        """The counts of the samples `among`, with a row for each of the first grid `points`."""
+        start = Tally.of(self._first[among], labels[among], self.classes, mix)
+        counted = among[self._row] & (self._step < points)
+        step, label = self._step[counted], labels[self._row[counted]]
+        right = np.zeros((points, self.classes), np.int32)
+        answered = np.zeros((points, self.classes))
+        right[0], answered[0] = start.right, start.answered
+        for classes, change in ((self._now[counted], 1), (self._was[counted], -1)):
+            hit = classes == label
+            np.add.at(right, (step[hit], label[hit]), change)
+            np.add.at(answered, (step, classes), change * start.weights[label])
+        right, answered = right.cumsum(axis=0, dtype=np.int32), answered.cumsum(axis=0)
+        return Tally(right, answered, start.support, start.weights)
 
     def _contenders(self, z: Floats) -> tuple[Ints, Ints]:
         """(row, class) of each score that beats all classes that τ favours more, in order."""
@@ -73,7 +80,7 @@ class TauPath:
         return np.divmod(np.sort(row * self.classes + self._favoured_first[rank]), self.classes)
 
     def _trace(self, scores: Floats, block: slice) -> tuple[Ints, Ints]:
-        z = scores[block] if self._offset is None else scores[block] + self._offset
+        z = scores[block]
         owner, contender = self._contenders(z)
         value = z[owner, contender].astype(np.float64)
         count = np.bincount(owner)
@@ -96,11 +103,11 @@ class TauPath:
         spans = np.stack([rows, low, high, first, winner(rows, high)])
         changes = []
         while True:
-            spans = spans[:, spans[3] != spans[4]]
-            adjacent = spans[2] - spans[1] == 1
-            rows, _, high, was, now = spans[:, adjacent]
+            _, low, high, was, now = spans
+            changed, adjacent = was != now, high - low == 1
+            rows, _, high, was, now = spans[:, changed & adjacent]
             changes.append(np.stack([high, rows + block.start, was, now]))
-            rows, low, high, was, now = spans[:, ~adjacent]
+            rows, low, high, was, now = spans[:, changed & ~adjacent]
             if not len(rows):
                 return first, np.concatenate(changes, axis=1)
             middle = (low + high) // 2
@@ -110,16 +117,27 @@ class TauPath:
             )
 
 
-def best_tau(balanced_up_to: Callable[[int], Floats]) -> tuple[float, int]:
-    """The smallest τ with the highest balanced accuracy, and the range that was searched.
+def range_holding(tau: float) -> int:
+    """The narrowest of the slider's ranges that has `tau` in it."""
+    return next(limit for limit in RANGES if limit >= tau)
+
+
+class BestTau(NamedTuple):
+    tau: float
+    limit: int
+    """The slider's range that shows it with room to spare."""
+
+
+def best_tau(goal_up_to: Callable[[int], Floats]) -> BestTau:
+    """Find the smallest τ at which the goal is highest, given its curve up to a limit.
 
     The range widens while the highest value is reached in its last twentieth.
     """
     for limit in RANGES:
-        curve = balanced_up_to(limit)
+        curve = goal_up_to(limit)
         # Equal fractions summed in another order can differ in the last digit.
         best = np.flatnonzero(curve >= curve.max() - 1e-12)
         if best[-1] < 0.95 * (len(curve) - 1):
             break
     tau = float(GRID[best[0]])
-    return tau, next(limit for limit in RANGES if tau <= 0.95 * limit or limit == RANGES[-1])
+    return BestTau(tau, next((limit for limit in RANGES if tau <= 0.95 * limit), RANGES[-1]))

@@ -1,5 +1,7 @@
 """Telling known classes from ones never seen. Every score here is higher for 'known'."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..types import Floats
@@ -36,8 +38,19 @@ def neighbour_similarity(features: Floats, train_features: Floats) -> Floats:
     return np.concatenate([(_unit(chunk) @ reference).max(axis=1) for chunk in chunks])
 
 
-def detection(known: Floats, unknown: Floats) -> dict[str, float]:
-    """AUROC; AUPR with unknown as the positive class; and FPR at 95% of known accepted."""
+@dataclass(frozen=True)
+class Detection:
+    """How well one score tells unknown inputs from known ones."""
+
+    auroc: float
+    aupr: float
+    """With unknown as the positive class."""
+    fpr95: float
+    """The share of unknown inputs that pass when 95% of known ones do."""
+
+
+def detection(known: Floats, unknown: Floats) -> Detection:
+    """Compare one score's values on known and on unknown inputs."""
     levels, index = np.unique(np.concatenate([known, unknown]), return_inverse=True)
     known_at = np.bincount(index[: len(known)], minlength=len(levels))
     unknown_at = np.bincount(index[len(known) :], minlength=len(levels))
@@ -46,11 +59,7 @@ def detection(known: Floats, unknown: Floats) -> dict[str, float]:
     auroc = (known_at * (unknown_up_to - unknown_at / 2)).sum() / (len(known) * len(unknown))
     aupr = (unknown_at * unknown_up_to / (unknown_up_to + known_up_to)).sum() / len(unknown)
     threshold = np.sort(known)[len(known) // 20]
-    return {
-        "auroc": float(auroc),
-        "aupr": float(aupr),
-        "fpr95": float((unknown >= threshold).mean()),
-    }
+    return Detection(float(auroc), float(aupr), float((unknown >= threshold).mean()))
 
 
 def _entropy(p: Floats) -> Floats:

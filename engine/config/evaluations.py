@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, lookup
-from ..types import Json
+from ..types import Options
 from .request import read_toml, resolve
 from .shipped import preset_files
 
@@ -16,15 +16,15 @@ from .shipped import preset_files
 class Evaluation:
     stem: str
     """A name for its run."""
-    request: Json
-    published: Json | None
+    request: Options
+    published: dict[str, dict[str, float]]
     """A paper's figures for this model, by data set."""
 
 
 def plan(
     preset: str | None, models: Sequence[str], data: Sequence[str], flags: Mapping[str, Any]
 ) -> list[Evaluation]:
-    entries: list[Json] = []
+    entries: list[Options] = []
     if preset:
         entries = read_toml(lookup("preset", preset, preset_files("eval")))["models"]
     # With a preset, --model picks among its models, or adds one.
@@ -45,7 +45,7 @@ def plan(
                 Evaluation(
                     stem,
                     resolve(None, None, options | given | {"data": source}),
-                    entry.get("published"),
+                    entry.get("published", {}),
                 )
             )
     return evaluations

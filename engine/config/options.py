@@ -6,9 +6,11 @@ It is a plain dataclass, so that `--help` and the screen start without importing
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ..analysis.accuracy import DEFAULT_GROUP_LIMITS
+from ..analysis.tally import Goal
+from ..analysis.tiers import DEFAULT_GROUP_LIMITS
 
-DATA, MODEL, TRAINING, UNCERTAINTY, MACHINE = "Data", "Model", "Training", "Uncertainty", "Machine"
+PURPOSE, DATA, MODEL = "Purpose", "Data", "Model"
+TRAINING, UNCERTAINTY, MACHINE = "Training", "Uncertainty", "Machine"
 
 
 def option(default: Any, topic: str, description: str, **limits: float) -> Any:
@@ -17,9 +19,17 @@ def option(default: Any, topic: str, description: str, **limits: float) -> Any:
 
 @dataclass(frozen=True)
 class Config:
-    """The defaults here are the last resort; `recipes` has better ones for each model."""
+    """A run's options. These defaults are the last resort; `recipes` has better ones."""
 
     __pydantic_config__ = {"extra": "forbid", "allow_inf_nan": False}  # noqa: RUF012
+
+    goal: Goal = option("macro-f1", PURPOSE, "What the correction maximises; macro-f1 by default.")
+    mix: str = option(
+        "split",
+        PURPOSE,
+        "The class frequencies that you expect in use: split (as validation has them), balanced,"
+        " train, or counts such as 900,90,10.",
+    )
 
     data: str = option("digits", DATA, "A data set's name, or a path to images.")
     path_column: str | None = option(None, DATA, "A list's column of image paths or ids.")

@@ -2,7 +2,7 @@
 
 import math
 
-from ..types import Json
+from ..types import Options
 
 PHOTO_BACKBONE = "timm:convnext_tiny.fb_in22k_ft_in1k"
 SMALL_IMAGE = 64
@@ -11,7 +11,9 @@ SMALL_IMAGE = 64
 LEARNING_RATES = {"muon": 0.16, "sgd": 0.1, "adam": 0.001}
 
 
-def recipe(request: Json, *, pretrained: bool, side: int, images: int, energy: float = 1) -> Json:
+def recipe(
+    request: Options, *, pretrained: bool, side: int, images: int, energy: float = 1
+) -> Options:
     """`request` completed, for `images` training images whose short side is `side`.
 
     `energy` is the mean squared length of a frozen backbone's features.
@@ -23,7 +25,7 @@ def recipe(request: Json, *, pretrained: bool, side: int, images: int, energy: f
         """Small data sets need more epochs to reach a useful number of steps."""
         return min(max(math.ceil(steps * batch / images), least), most)
 
-    defaults: Json = {"batch_size": batch, "translate": side // 16}
+    defaults: Options = {"batch_size": batch, "translate": side // 16}
     if pretrained and not request.get("finetune"):
         # Adam would leave all classes' weights equally long, and τ-norm nothing to correct.
         defaults |= {"optimizer": "sgd", "lr": float(f"{20 / energy:.2g}"), "feature_noise": 1.5}

@@ -2,15 +2,16 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, get_origin
 
+from ..analysis.mix import NAMED_MIXES, checked_mix
 from ..errors import InputError, lookup, unknown
 from ..files import typed_path
 from ..text import read_text
-from ..types import Json
+from ..types import Options
 from .options import Config
 from .shipped import preset_files
 
@@ -18,23 +19,25 @@ OPTIONS = {option.name: option for option in fields(Config)}
 
 
 @cache
-def presets() -> dict[str, Json]:
+def presets() -> dict[str, Options]:
     return {name: read_toml(file) for name, file in preset_files().items()}
 
 
-def read_toml(path: Path) -> Json:
+def read_toml(path: Path) -> Options:
     try:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
 
 
-def spelled(options: Mapping[str, Any], folder: Path) -> Json:
+def spelled(options: Mapping[str, Any], folder: Path) -> Options:
     """Options under their canonical keys, with paths that still work from another directory."""
     result = {key.replace("-", "_"): value for key, value in options.items() if value is not None}
-    for key in ("data", "images", "checkpoint", "classes", "train_counts"):
+    for key in ("data", "images", "checkpoint", "classes", "train_counts", "mix"):
         value = result.get(key)
         # A list of names can be longer than any file name may be.
+        if key == "mix" and value in NAMED_MIXES:
+            continue
         if isinstance(value, str) and value and len(value.split("/")[-1].encode()) < 255:
             path = folder / typed_path(value)
             if path.exists():
@@ -42,7 +45,7 @@ def spelled(options: Mapping[str, Any], folder: Path) -> Json:
     return result
 
 
-def resolve(preset: str | None, file: Path | None, flags: Mapping[str, Any]) -> Json:
+def resolve(preset: str | None, file: Path | None, flags: Mapping[str, Any]) -> Options:
     """The options that were set, validated. `recipes` fills in the rest once the data is known."""
     from_file = spelled(read_toml(file), file.parent) if file else {}
     from_flags = spelled(flags, Path.cwd())
@@ -54,7 +57,7 @@ def resolve(preset: str | None, file: Path | None, flags: Mapping[str, Any]) -> 
     tuned = base.pop("fastnet", {})
     if (base | from_file | from_flags).get("model", "fastnet") == "fastnet":
         base |= tuned
-    request: Json = {}
+    request: Options = {}
     for layer in (base, from_file, from_flags):
         if "counts" in layer and "imbalance" in layer:
             raise InputError("give either counts or imbalance, not both")
@@ -64,8 +67,10 @@ def resolve(preset: str | None, file: Path | None, flags: Mapping[str, Any]) -> 
     return validated(request)
 
 
-def validated(request: Mapping[str, Any]) -> Json:
+def validated(request: Mapping[str, Any]) -> Options:
+    """The request with each value checked, and in its field's type."""
     config = to_config(request)
+    config = replace(config, mix=checked_mix(config.mix))
     if "cut" in request and config.imbalance is None:
         raise InputError(f"the {config.cut} cut needs an imbalance, such as --imbalance 100")
     if not 0 <= config.groups[0] <= config.groups[1]:

@@ -1,106 +1,97 @@
-"""Writing a corrected model as torch.export and safetensors files."""
+"""Writing a predictor as a torch.export program, and as one linear layer in safetensors."""
 
 import io
 import json
+from collections.abc import Callable
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import torch
 from safetensors.numpy import save
 
-from .. import VERSION
-from ..analysis.classifiers import CLASSIFIERS
-from ..analysis.outputs import MODEL, Outputs
+from ..analysis.predictor import Predictor
 from ..errors import InputError
 from ..files import check_free, write_output
-from ..reporting.selection import Selected
+from ..reporting.model_card import ModelCard
 from ..runs.folder import Run
-from ..types import Json
-from .corrected import Built, affine
+from .backbones import Backbones
+from .graph import Graph, cooled
 
 METADATA = "ltui.json"
 LARGEST_DIAGONAL = 4096
 """Classes up to which a layer on logits is written, as a square matrix."""
 
 
-def write(
-    built: Built,
-    outputs: Outputs,
-    selected: Selected,
+def write_export(
+    card: ModelCard,
+    predictor: Predictor,
+    run: Run | None,
     path: Path,
-    provenance: Json,
-    *,
     overwrite: bool = False,
+    trusted: str | None = None,
 ) -> list[Path]:
-    """`path` is NAME.pt2, which gets the layer beside it; NAME.safetensors; or else a folder."""
+    """Write NAME.pt2 with the layer beside it, NAME.safetensors alone, or both into a folder."""
     model, layer = path / "model.pt2", path / "head.safetensors"
     if path.suffix in (".pt2", ".pt", ".pth", ".safetensors"):
         model, layer = path, path.with_suffix(".safetensors")
     elif path.suffix in (".onnx", ".bin", ".npz"):
         raise InputError(f"cannot write {path.suffix}; give NAME.pt2, NAME.safetensors or a folder")
-    obstacle = _not_one_layer(outputs, selected)
+    obstacle = _not_one_layer(card, predictor)
     if obstacle and path == layer:
         raise InputError(f"{obstacle}, so it is not one linear layer; export a .pt2 model instead")
-    targets = [model] * (path != layer) + [layer] * (not obstacle)
-    for target in targets:
-        check_free(target, overwrite=overwrite)
     if obstacle and layer.exists():
         raise InputError(
             f"{layer} would be left beside a model that it is no part of; move it first"
         )
 
-    about = {"classes": outputs.classes, **selected.record(), **provenance, "ltui": VERSION}
-    contents = [
-        _layer_file(outputs, selected, about) if target == layer else _model_file(built, about)
-        for target in targets
-    ]
-    for target, content in zip(targets, contents, strict=True):
+    makers: dict[Path, Callable[[], bytes]] = {}
+    if path != layer:
+        makers[model] = lambda: _model_file(card, predictor, run, trusted)
+    if not obstacle:
+        makers[layer] = lambda: _layer_file(card, predictor)
+    for target in makers:
+        check_free(target, overwrite=overwrite)
+    for target, content in [(target, make()) for target, make in makers.items()]:
         write_output(target, content, overwrite=overwrite)
-    return targets
+    return list(makers)
 
 
-def provenance(run: Run) -> Json:
-    """Where a model came from, without the paths of this machine."""
-    manifest, data = run.manifest(), run.data()
-    private = ("data", "images", "checkpoint", "classes", "train_counts")
-    config = {
-        key: Path(value).name if key in private and value else value
-        for key, value in manifest["config"].items()
-    }
-    geometry = data.get("preprocessing", {}).get("geometry")
-    return {
-        "run": run.name,
-        "config": config,
-        "data_fingerprint": data.get("fingerprint"),
-        "preprocessing": geometry,
-    }
-
-
-def _not_one_layer(outputs: Outputs, selected: Selected) -> str | None:
-    method = selected.method
-    head = outputs.head(MODEL, CLASSIFIERS[method.classifier].head)
-    if method.inference != "softmax":
-        return f"{method.inference} averages several models"
-    if selected.fitted.calibration.curve is not None:
-        return f"{method.calibrator} calibration is a curve"
+def _not_one_layer(card: ModelCard, predictor: Predictor) -> str | None:
+    """Why no linear layer has the answer as its largest output, if none has."""
+    head = predictor.members[0].head
+    if len(predictor.members) > 1:
+        return f"{card.inference} averages several models"
+    if predictor.calibration.curve is not None:
+        return f"{card.calibrator} calibration is a curve"
+    if predictor.decision.changes_answers:
+        return "a target for a class changes answers by a threshold"
     if head is not None and head.centre is not None:
-        return f"{method.classifier} normalises the features first"
-    if head is None and len(outputs.classes) > LARGEST_DIAGONAL:
+        return f"{card.classifier} normalises the features first"
+    if head is None and len(predictor.classes) > LARGEST_DIAGONAL:
         return "the correction scales thousands of logits one by one"
     return None
 
 
-def _model_file(built: Built, about: Json) -> bytes:
-    batch = torch.export.Dim.DYNAMIC
-    program = torch.export.export(
-        built.module.requires_grad_(False), (built.example,), dynamic_shapes=({0: batch},)
-    )
-    shape = ["batch", *built.example.shape[1:]]
-    about = about | {"input": built.input, "input_shape": shape, "output": "probabilities"}
-    if built.geometry:
+def _model_file(
+    card: ModelCard, predictor: Predictor, run: Run | None, trusted: str | None
+) -> bytes:
+    about = msgspec.to_builtins(card)
+    if run and card.preprocessing:
+        backbones = Backbones(run, card.inference, trusted)
+        graph, example = Graph(predictor, backbones), backbones.example
+        about["input"] = "images"
         about["input_text"] = (
-            f"float32 from 0 to 1, channels first; {built.geometry}; normalisation is inside"
+            f"float32 from 0 to 1, channels first; {card.preprocessing}; normalisation is inside"
         )
+    else:
+        graph, example = Graph(predictor), torch.rand(2, predictor.width)
+        about["input"] = predictor.takes
+    about["input_shape"] = ["batch", *example.shape[1:]]
+    about["outputs"] = list(graph.eval().requires_grad_(False)(example))
+    program = torch.export.export(
+        graph, (example,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},)
+    )
     # They would put this machine's paths into a file that is meant to be passed on.
     for node in program.graph.nodes:
         node.meta.pop("stack_trace", None)
@@ -109,11 +100,34 @@ def _model_file(built: Built, about: Json) -> bytes:
     return buffer.getvalue()
 
 
-def _layer_file(outputs: Outputs, selected: Selected, about: Json) -> bytes:
-    layer = affine(outputs, selected, MODEL, from_features=True, calibrated=True)
-    tensors = {"weight": layer.weight, "bias": layer.bias}
-    given = "log-probabilities" if outputs.from_probabilities else "logits"
-    about = about | {"input": "features" if layer.head else given, "output": "logits"}
+def _layer_file(card: ModelCard, predictor: Predictor) -> bytes:
+    """A layer whose largest output is the answer.
+
+    The probabilities are softmax(output · probability_scale + probability_shift), of its metadata.
+    """
+    (member,), calibration, classes = predictor.members, predictor.calibration, len(card.classes)
+    scale, bias = member.columns.affine(classes)
+    calibrated_scale, calibrated_bias = cooled(calibration).affine(classes)
+    if calibration.unadjusted:
+        probability_scale = calibrated_scale / scale
+        probability_shift = calibrated_bias - bias * probability_scale
+    else:
+        scale, bias = scale * calibrated_scale, bias * calibrated_scale + calibrated_bias
+        probability_scale, probability_shift = np.ones(classes), np.zeros(classes)
+    if member.head is None:
+        takes = "log-probabilities" if predictor.takes == "probabilities" else "logits"
+        tensors = {"weight": np.diag(scale), "bias": bias}
+    else:
+        takes, own_bias = "features", 0 if member.head.bias is None else member.head.bias
+        tensors = {"weight": member.head.weight * scale[:, None], "bias": own_bias * scale + bias}
+    sets = predictor.decision.set_thresholds
+    about = msgspec.to_builtins(card) | {
+        "input": takes,
+        "output": "logits",
+        "probability_scale": probability_scale.tolist(),
+        "probability_shift": probability_shift.tolist(),
+        "set_thresholds": None if sets is None else sets.tolist(),
+    }
     metadata = {
         key: value if isinstance(value, str) else json.dumps(value) for key, value in about.items()
     }

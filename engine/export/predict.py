@@ -1,41 +1,65 @@
-"""A corrected model's answers for new images."""
+"""A predictor's answers for new images."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from ..analysis.decision import Decided
+from ..analysis.predictor import Predictor
 from ..data.augment import to_float
 from ..data.store import decode_each
-from ..types import Json
-from .corrected import Built
+from .backbones import Backbones
 
 BATCH = 32
 
 
+@dataclass(frozen=True)
+class Answer:
+    """What is said of one file. One that cannot be read has an `error` and no class."""
+
+    path: str
+    class_name: str | None = None
+    confidence: float | None = None
+    accepted: bool | None = None
+    class_set: list[str] | None = None
+    error: str | None = None
+
+    def record(self) -> dict[str, str | float | list[str] | None]:
+        """Under the names of the command's output, without what was not asked for."""
+        optional = {"accepted": self.accepted, "set": self.class_set, "error": self.error}
+        given = {name: value for name, value in optional.items() if value is not None}
+        return {"path": self.path, "class": self.class_name, "confidence": self.confidence, **given}
+
+
 def predict_files(
-    built: Built, files: Sequence[Path], classes: Sequence[str], threshold: float | None
-) -> Iterator[Json]:
-    """One record per file, in order; an unreadable file has an `error` and no class."""
-    assert built.geometry is not None
-    decoded = zip(files, decode_each(files, built.geometry), strict=True)
+    backbones: Backbones, predictor: Predictor, files: Sequence[Path]
+) -> Iterator[Answer]:
+    """Yield one answer per file, in order."""
+    decoded = zip(files, decode_each(files, backbones.geometry), strict=True)
     while batch := list(islice(decoded, BATCH)):
         images = [image for _, image in batch if not isinstance(image, str)]
-        with torch.no_grad():
-            rows = iter(
-                built.module(to_float(torch.from_numpy(np.stack(images)))) if images else ()
-            )
+        if images:
+            with torch.no_grad():
+                features = backbones(to_float(torch.from_numpy(np.stack(images))))
+            decided = predictor.decide(features.numpy())
+        rows = iter(range(len(images)))
         for path, image in batch:
             if isinstance(image, str):
-                yield {"path": str(path), "class": None, "confidence": None, "error": image}
-                continue
-            confidence, index = (value.item() for value in next(rows).max(0))
-            accepted = {} if threshold is None else {"accepted": confidence >= threshold}
-            yield {
-                "path": str(path),
-                "class": classes[int(index)],
-                "confidence": confidence,
-                **accepted,
-            }
+                yield Answer(str(path), error=image)
+            else:
+                yield _answer(str(path), predictor, decided, next(rows))
+
+
+def _answer(path: str, predictor: Predictor, decided: Decided, row: int) -> Answer:
+    names, sets = predictor.classes, decided.sets
+    return Answer(
+        path,
+        names[decided.answer[row]],
+        float(decided.confidence[row]),
+        None if predictor.decision.threshold is None else bool(decided.accepted[row]),
+        None if sets is None else [names[label] for label in np.flatnonzero(sets[row])],
+    )

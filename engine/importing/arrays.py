@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..analysis import keys
-from ..analysis.accuracy import DEFAULT_GROUP_LIMITS
 from ..analysis.heads import Head
-from ..analysis.outputs import UNKNOWN, Outputs, encode_paths, head_arrays
+from ..analysis.outputs import UNKNOWN, Outputs, head_arrays
 from ..analysis.sampling import validation_fifth
 from ..analysis.scores import floored_log
+from ..analysis.texts import encode_texts
+from ..analysis.tiers import DEFAULT_GROUP_LIMITS
 from ..errors import InputError, listing
 from ..types import Array, Floats
 from . import array_names, checks, class_lists, plausibility, score_kinds, two_classes
@@ -67,7 +68,7 @@ def from_proposal(proposal: Proposal, flags: ImportFlags, groups: tuple[int, int
     if head and from_probabilities:
         notes.append("The weight is not used: τ-norm needs logits or features, not probabilities")
     elif head:
-        arrays |= head_arrays(keys.MODEL, "joint", vars(head))
+        arrays |= head_arrays(keys.MODEL, "joint", head.parts)
     if proposal.splits.get("train", {}).keys() - {"labels", "paths"} and len(held_out) == 1:
         arrays = _with_validation(arrays, held_out[0])
         notes.append(
@@ -123,7 +124,7 @@ def _split_arrays(
         arrays[keys.samples(name, "labels")] = numbering.labels[name]
     if "paths" in split:
         paths = [str(path) for path in split["paths"].values.tolist()]
-        arrays[keys.samples(name, "paths")] = encode_paths(paths)
+        arrays[keys.samples(name, "paths")] = encode_texts(paths)
     if "features" in split:
         arrays[keys.features(keys.MODEL, name)] = split["features"].values
     if (logits := _logits(name, split, head)) is not None:
@@ -152,7 +153,7 @@ def _logits(name: str, split: ByRole, head: Head | None) -> Floats | None:
 def _with_validation(arrays: dict[str, Array], source: str) -> dict[str, Array]:
     fifth = validation_fifth(arrays[keys.samples(source, "labels")])
     # Samples keep the positions that the user knows them by.
-    positions = encode_paths([f"{source}[{row}]" for row in range(len(fifth))])
+    positions = encode_texts([f"{source}[{row}]" for row in range(len(fifth))])
     result = {}
     for key, values in ({keys.samples(source, "paths"): positions} | arrays).items():
         if keys.split_of(key) != source or not fifth.any():

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from .. import array_files
-from ..analysis.accuracy import DEFAULT_GROUP_LIMITS
+from ..analysis.tiers import DEFAULT_GROUP_LIMITS
 from ..errors import InputError, listing, unknown
 from ..tables import TABLE_SUFFIXES, Table, key
 from ..types import Array

@@ -1,13 +1,11 @@
 """Imported outputs as a run, and what the user is told of them."""
 
-from .. import VERSION
 from ..analysis.classifiers import CLASSIFIERS, available, can_fit
-from ..analysis.evaluation import Evaluator, Method
-from ..analysis.outputs import MODEL, UNKNOWN
-from ..reporting.results import Results
-from ..reporting.saved import headline
-from ..runs import catalog, control
+from ..analysis.keys import MODEL
+from ..analysis.method import Scoring
+from ..runs import control
 from ..runs.folder import Run
+from ..runs.imported import card_of, manifest_of, save_imported
 from .arrays import Imported
 
 
@@ -15,18 +13,14 @@ def summary(imported: Imported) -> list[str]:
     """What was found, what it allows, and what more would."""
     outputs = imported.outputs
     sizes = (
-        f"{len(outputs.labels(split)):,} {split}" if split != UNKNOWN else split
+        f"{len(outputs.labels(split)):,} {split}" if split in outputs.labelled_splits else split
         for split in outputs.splits
     )
     lines = [f"{len(outputs.classes):,} classes; samples: {', '.join(sizes)}", *imported.notes]
-    if not outputs.scored:
-        return [
-            *lines,
-            (
-                "With only confidences there are reliability and isotonic calibration; logits add"
-                " the rest"
-            ),
-        ]
+    if not outputs.has_confidence:
+        return [*lines, "With only answers there are recall and precision; logits add the rest"]
+    if not outputs.has_score_vectors:
+        return [*lines, "With only confidences there is isotonic calibration; logits add the rest"]
     ready = available(outputs, "softmax")
     # One that adjusts the trained head, and brings none of its own, needs that head's weight.
     waiting = [
@@ -42,27 +36,16 @@ def summary(imported: Imported) -> list[str]:
     return [*lines, f"Classifiers: {', '.join(ready + waiting)}", *more]
 
 
-def save(imported: Imported, name: str, origin: str) -> tuple[Run, control.Worker | None]:
-    """The new run and, if it has heads to fit, the worker that is fitting them."""
+def save(
+    imported: Imported, name: str, origin: str, scoring: Scoring
+) -> tuple[Run, control.Worker | None]:
+    """Make a run. If it has heads to fit, also return the worker that is fitting them."""
     outputs = imported.outputs
-    counts, pending = outputs.train_counts, can_fit(outputs)
-    with catalog.creating(
-        name, "imported", {"data": origin}, versions={"longtail-tui": VERSION}
-    ) as writer:
-        writer.describe_data(
-            {
-                "classes": outputs.classes,
-                "train_counts": None if counts is None else counts.tolist(),
-                "groups": outputs.group_limits,
-                "notes": imported.notes,
-                "input": "probabilities" if outputs.from_probabilities else "logits",
-            }
-        )
-        writer.publish(outputs.arrays)
-        if not pending:
-            results = Results(Evaluator(outputs))
-            writer.finish(headline=headline(*map(results.row, (Method(), results.evaluator.pick))))
-    if pending:
+    scoring.shares(outputs)  # Refuses a mix that does not fit.
+    card = card_of(outputs, imported.notes)
+    writer = save_imported(name, outputs, manifest_of(origin, scoring), card)
+    if can_fit(outputs):
         return writer.run, control.launch(writer)
     with writer:
-        return writer.run, None
+        writer.finish()
+    return writer.run, None

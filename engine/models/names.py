@@ -4,7 +4,6 @@ import os
 import sys
 
 from ..errors import InputError
-from ..types import Json
 from ..user import remember, remembered
 
 LIBRARY_PREFIXES = ("timm", "torchvision", "hf", "clip")
@@ -24,11 +23,9 @@ def trust(model: str | None, directory: str) -> None:
         os.environ[TRUSTED] = f"{os.environ.get(TRUSTED, '')}\n{model} in {directory}"
 
 
-def allow_import(manifest: Json, named: str | None = None) -> None:
+def allow_import(model: str | None, directory: str, named: str | None = None) -> None:
     """Make a run's factory importable. A run from someone else must not choose what code runs."""
-    model = manifest["config"].get("model", "")
-    directory = manifest.get("directory", ".")
-    if not is_factory(model):
+    if not model or not is_factory(model):
         return
     if named == model:
         directory = "."

@@ -1,1 +1,1 @@
-"""Results as one JSON-ready record, and that record as tables and pages."""
+"""Results as typed records, and those records as tables and pages."""

@@ -4,15 +4,17 @@ import json
 import re
 from collections.abc import Callable
 
-from ..analysis.accuracy import GROUPS
+import msgspec
+
+from ..analysis.tiers import TIERS
 from ..errors import lookup
 from ..text import printable, to_csv
-from ..types import Json
 from . import sheets
+from .records import Report, Row
 
 _PLAIN_FIGURES = (
-    "accuracy", "balanced_accuracy", *GROUPS, "ece", "nll", "brier", "mce", "classwise_ece",
-    "confidence_gap", "train_accuracy",
+    "accuracy", "balanced_accuracy", *TIERS, "ece", "nll", "brier", "mce", "classwise_ece",
+    "confidence_gap", "train_accuracy", "macro_f1", "macro_precision", "mean_average_precision",
 )  # fmt: skip
 FLAT_FIGURES = ("tau", "temperature", *_PLAIN_FIGURES, "aurc")
 
@@ -36,51 +38,60 @@ def _escaped(text: str) -> str:
     )
 
 
-def _markdown(report: Json) -> str:
-    notes = "\n".join(f"- {_escaped(note)}" for note in report["notes"])
-    return (
-        "\n\n".join(filter(None, [*map(markdown_table, sheets.everything(report)), notes])) + "\n"
-    )
+def _markdown(report: Report) -> str:
+    summary = " ".join(map(_escaped, report.summary))
+    notes = "\n".join(f"- {_escaped(note)}" for note in report.notes)
+    parts = [summary, *map(markdown_table, sheets.all_sheets(report)), notes]
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def flat_row(row: Json) -> Json:
-    """A row's single figures, as fractions."""
-
+def flat_figures(row: Row) -> dict[str, float | None]:
+    """A row's single figures by name, as fractions."""
     return {
-        **{key: row[key] for key in ("inference", "classifier", "calibrator")},
-        **{key: row["params"].get(key) for key in ("tau", "temperature")},
-        **{key: row[key] for key in _PLAIN_FIGURES},
-        "aurc": row["selective"]["aurc"],
+        **{key: row.params.get(key) for key in ("tau", "temperature")},
+        **{key: getattr(row, key) for key in _PLAIN_FIGURES},
+        "aurc": row.selective.aurc if row.selective else None,
         **{
-            f"{name}_{key}": shift[key]
-            for name, shift in row["shifts"].items()
-            for key in ("accuracy", "ece", "auroc", "fpr95")
-            if key in shift
+            f"{name}_{key}": getattr(shift, key)
+            for name, shift in row.shifts.items()
+            for key in (("auroc", "fpr95") if shift.scores else ("accuracy", "ece"))
         },
-        **{key: row[key] for key in ("picked", "chosen", "cross_fitted")},
     }
 
 
-def _csv(report: Json) -> str:
-    rows = [
-        {"run": report["run"], "split": report["split"], **flat_row(row)} for row in report["rows"]
+def _csv(report: Report) -> str:
+    lines = [
+        {
+            "run": report.run,
+            "split": report.split,
+            **{key: getattr(row, key) for key in ("inference", "classifier", "calibrator")},
+            **flat_figures(row),
+            **{key: getattr(row, key) for key in ("picked", "chosen", "cross_fitted")},
+        }
+        for row in report.rows
     ]
-    return to_csv([list(rows[0]), *([row.get(key) for key in rows[0]] for row in rows)])
+    header = list(lines[0])
+    return to_csv([header, *([line.get(key) for key in header] for line in lines)])
 
 
-def _html(report: Json) -> str:
+def _html(report: Report) -> str:
     from .page import page
 
     return page(report)
 
 
-FORMATS: dict[str, Callable[[Json], str]] = {
+def to_json(record: object) -> str:
+    """Any record as one line of JSON."""
+    return json.dumps(msgspec.to_builtins(record), allow_nan=False) + "\n"
+
+
+FORMATS: dict[str, Callable[[Report], str]] = {
     "md": _markdown,
     "csv": _csv,
-    "json": lambda report: json.dumps(report, allow_nan=False) + "\n",
+    "json": to_json,
     "html": _html,
 }
 
 
-def render(report: Json, name: str) -> str:
+def render(report: Report, name: str) -> str:
     return lookup("format", name, FORMATS)(report)

@@ -4,9 +4,8 @@ from base64 import b64encode
 from html import escape
 
 from ..text import printable
-from ..types import Json
 from . import plots, sheets
-from .saved import main_row
+from .records import Report
 
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1d2430 }
@@ -21,24 +20,16 @@ th { border-bottom: 2px solid #9aa4b2 } .name { text-align: left }
 """
 
 
-def page(report: Json) -> str:
-    main, joint = main_row(report), report["rows"][0]
-    lead = (
-        f"As trained, balanced accuracy on {report['split']} is"
-        f" {sheets.percent(joint['balanced_accuracy'])}% and ECE is"
-        f" {sheets.percent(joint['ece'], 2)}%: {joint['verdict']}. With {sheets.label(main)} they"
-        f" are {sheets.percent(main['balanced_accuracy'])}% (95% interval"
-        f" {sheets.span(main['intervals']['balanced_accuracy'])}) and"
-        f" {sheets.percent(main['ece'], 2)}%."
-    )
-    first, *rest = map(_table, sheets.everything(report))
+def page(report: Report) -> str:
+    lead = " ".join(report.summary)
+    first, *rest = map(_table, sheets.all_sheets(report))
     figures = [
         f'<h2>{_text(title)}</h2><img alt="{_text(title)}"'
         f' src="data:image/svg+xml;base64,{b64encode(svg).decode()}">'
         for title, svg in plots.figures(report)
     ]
-    notes = "".join(f"<li>{_text(note)}</li>" for note in report["notes"])
-    name = _text(report["run"])
+    notes = "".join(f"<li>{_text(note)}</li>" for note in report.notes)
+    name = _text(report.run)
     head = (
         '<meta charset="utf-8"><meta name="viewport"'
         f' content="width=device-width"><title>{name}</title><style>{STYLE}</style>'

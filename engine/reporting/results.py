@@ -1,289 +1,221 @@
-"""The figures of every method on one split."""
+"""A method's figures on one split."""
 
-import math
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from ..analysis import unknowns
-from ..analysis.accuracy import GROUPS, NEAR_CHANCE, Accuracy, near_chance
 from ..analysis.calibrators import CALIBRATORS
-from ..analysis.evaluation import Evaluator, Method
-from ..analysis.intervals import mean_interval, wilson
-from ..analysis.outputs import UNKNOWN
+from ..analysis.evaluation import Evaluator, Outcome
+from ..analysis.intervals import class_intervals, figure_interval, mean_interval
+from ..analysis.method import Method
 from ..analysis.predictions import class_gaps
-from ..analysis.reliability import Reliability, bin_of
-from ..analysis.scores import Scores
+from ..analysis.promises import Promises
+from ..analysis.ranking import average_precision
+from ..analysis.shipping import Shipment, describe
+from ..analysis.targets import Target, Targets
+from ..analysis.tiers import TIERS
 from ..errors import InputError, unknown
-from ..types import Floats, Json, Progress, silent
+from .plain import diagram_of, listed, ranges
+from .promised import measure_promises
+from .records import RiskPoints, Row, RowIntervals, Selective, ShippedRow
+from .shifts import Shifts
 
 CURVE_POINTS = 50
 
 
 class Results:
+    """Makes the rows of one labelled split."""
+
     def __init__(self, evaluator: Evaluator, split: str | None = None) -> None:
         self.evaluator, self.outputs = evaluator, evaluator.outputs
         self.split = split or self.outputs.test_split
-        labelled = [name for name in self.outputs.splits if name != UNKNOWN]
-        if self.split not in labelled:
-            raise unknown("split for this run", self.split, labelled)
-        self.labels = self.outputs.labels(self.split)
-        self.weights = evaluator.weights(self.labels)
+        if self.split not in self.outputs.labelled_splits:
+            raise unknown("split for this run", self.split, self.outputs.labelled_splits)
+        self.samples = evaluator.samples(self.split)
+        self.shifts = Shifts(evaluator, self.split)
 
-    def methods(self, taus: Mapping[Method, float | None] | None = None) -> list[Method]:
-        """Every row. `taus` fixes the τ of some families."""
+    def methods(self) -> list[Method]:
+        """Every inference, classifier and calibrator that can be scored here."""
+        repertoire = self.evaluator.repertoire
         return [
-            replace(family, calibrator=calibrator, tau=(taus or {}).get(family))
-            for family in self.evaluator.families
-            if self.evaluator.supports(family, self.split)
-            for calibrator in self.evaluator.calibrators
+            family.calibrated(calibrator)
+            for family in repertoire.families
+            if repertoire.supports(family, self.split)
+            for calibrator in repertoire.calibrators
         ]
 
-    def report(
-        self,
-        tau: float | None = None,
-        choice: Method | None = None,
-        progress: Progress = silent,
-        known: dict[str, Json] | None = None,
-    ) -> Json:
-        """`tau` fixes the τ of tau-norm; the rows of `choice` take its parameters.
+    def outcome(self, method: Method, targets: Targets = ()) -> Outcome:
+        """The method's predictions, after any targets for classes have changed the answers."""
+        predictions = Promises(self.evaluator, method).predictions(targets, self.split)
+        return Outcome(predictions, self.samples, self.evaluator.scoring)
 
-        `known` has rows from earlier, by the `repr` of their method, and gets the new ones.
-        """
-        known = {} if known is None else known
-        evaluator, outputs = self.evaluator, self.outputs
-        taus = {choice.family: choice.tau} if choice else {}
-        if tau is not None:
-            evaluator.check(Method(classifier="tau-norm", tau=tau))
-            taus |= {
-                family: tau for family in evaluator.families if family.classifier == "tau-norm"
-            }
-        methods = [
-            choice if choice and m == replace(choice, temperature=None) else m
-            for m in self.methods(taus)
-        ]
-        if not methods:
-            raise InputError(f"this run has no scores on {self.split}")
-        rows = []
-        for done, method in enumerate(methods):
-            progress("Scoring methods", done, len(methods))
-            if repr(method) not in known:
-                known[repr(method)] = self.row(method) | self.details(method)
-            rows.append(known[repr(method)] | {"chosen": method == choice})
-        return {
-            "split": self.split,
-            "n": len(self.labels),
-            "classes": outputs.classes,
-            "train_counts": None if outputs.train_counts is None else outputs.train_counts.tolist(),
-            "groups": outputs.group_names if outputs.groups else None,
-            "support": np.bincount(self.labels, minlength=len(outputs.classes)).tolist(),
-            "fitted_on": outputs.fit_split,
-            "scoring": asdict(evaluator.scoring),
-            "rows": rows,
-            "notes": self._notes(rows),
-        }
-
-    def row(self, method: Method) -> Json:
+    def row(self, method: Method, targets: Targets = ()) -> Row:
         """The figures of a results table."""
-        evaluator, split = self.evaluator, self.split
-        predictions = evaluator.predictions(method, split)
-        fitted = evaluator.parameters(method)
-        accuracy = Accuracy.of(predictions.predicted, self.labels, len(self.outputs.classes))
-        diagram = evaluator.reliability(method, split)
-        params = {} if fitted.tau is None else {"tau": fitted.tau}
-        if CALIBRATORS[method.calibrator].has_temperature:
-            params["temperature"] = fitted.calibration.temperature
-        losses = {"nll": predictions.nll, "brier": predictions.brier}
-        gain = evaluator.gain(method, split)
-        return {
-            "inference": method.inference,
-            "classifier": method.classifier,
-            "calibrator": method.calibrator,
-            "params": params,
-            "accuracy": accuracy.overall,
-            "balanced_accuracy": accuracy.balanced,
-            **accuracy.by_group(self.outputs.groups),
-            "per_class": _listed(accuracy.per_class),
-            "ece": diagram.ece,
-            **{
-                name: None if x is None else float((x * self.weights).sum())
-                for name, x in losses.items()
-            },
-            "mce": diagram.mce,
-            "ece_noise_floor": diagram.noise_floor,
-            "confidence_gap": diagram.gap,
-            "verdict": diagram.verdict,
-            "gain": asdict(gain) | {"within_noise": gain.within_noise},
-            "intervals": {
-                "accuracy": [
-                    float(end[0])
-                    for end in wilson(np.array([accuracy.overall]), np.array([len(self.labels)]))
-                ],
-                "balanced_accuracy": accuracy.interval(),
-                **{
-                    name: accuracy.interval(self.outputs.groups.get(name, False)) for name in GROUPS
-                },
-                "per_class": _ranges(*wilson(accuracy.per_class, accuracy.support)),
-                "ece": diagram.ece_interval,
-                **{
-                    name: None if x is None else mean_interval(x, self.weights)
-                    for name, x in losses.items()
-                },
-            },
-            "reliability": diagram_record(diagram),
-            "picked": (
-                replace(method, tau=None) == evaluator.pick
-                and fitted.tau == evaluator.fit(evaluator.pick).tau
-            ),
-            "cross_fitted": evaluator.cross_fitted(method, split),
-            "notes": evaluator.notes(method),
-        }
-
-    def details(self, method: Method) -> Json:
-        """The figures that take further passes, over this split or others."""
-        evaluator, split, outputs = self.evaluator, self.split, self.outputs
-        among = {name: classes[self.labels] for name, classes in outputs.groups.items()}
-        curve = evaluator.risk_coverage(method, split)
-        points = np.unique(np.searchsorted(curve.coverage, np.linspace(0, 1 - 1e-9, CURVE_POINTS)))
-        trained = method.classifier == "joint" and CALIBRATORS[method.calibrator].keeps_predictions
-        return {
-            "classwise_ece": self._classwise_ece(method),
-            "ece_by_group": {
-                name: (
-                    evaluator.reliability(method, split, among[name]).ece
-                    if name in among and among[name].any()
-                    else None
-                )
-                for name in GROUPS
-            },
-            "train_accuracy": self._train_accuracy.get(method.inference) if trained else None,
-            "selective": {
-                "aurc": curve.area,
-                "target_accuracy": evaluator.scoring.target_accuracy,
-                **asdict(evaluator.selection(method, split)),
-                "curve": {
-                    "coverage": curve.coverage[points].tolist(),
-                    "risk": curve.risk[points].tolist(),
-                },
-            },
-            "shifts": {
-                name: self.shift(method, name)
-                for name in outputs.shifts
-                if evaluator.supports(method, name)
-            },
-        }
-
-    def shift(self, method: Method, name: str) -> Json:
-        evaluator = self.evaluator
-        confidence = evaluator.predictions(method, name).confidence
-        bins = evaluator.scoring.bins
-        common = {"n": len(confidence), "mean_confidence": float(confidence.mean())}
-        common["histogram"] = np.bincount(bin_of(confidence, bins), minlength=bins).tolist()
-        if name == UNKNOWN:
-            known = self._familiarity(method, self.split)
-            strange = self._familiarity(method, UNKNOWN)
-            scores = {
-                score: unknowns.detection(known[score], strange[score])
-                for score in known
-                if score in strange
-            }
-            return common | scores["max-probability"] | {"scores": scores}
-        diagram = evaluator.reliability(method, name)
-        accuracy = float(evaluator.right(method, name).mean())
-        return common | {
-            "accuracy": accuracy,
-            "ece": diagram.ece,
-            "reliability": diagram_record(diagram),
-        }
-
-    def _familiarity(self, method: Method, split: str) -> dict[str, Floats]:
-        scores = {"max-probability": self.evaluator.predictions(method, split).confidence}
-        fitted = self.evaluator.fit(method)
-        evidence = self.evaluator.evidence(method, fitted.tau, split, None)
-        if isinstance(evidence, Scores):
-            scores |= unknowns.familiarity(
-                fitted.calibration.adjusted(evidence), fitted.calibration.temperature
-            )
-            if self.outputs.from_probabilities:
-                del scores["energy"]
-        if split in self._neighbours:
-            scores["nearest-neighbour"] = self._neighbours[split]
-        return scores
-
-    @cached_property
-    def _neighbours(self) -> dict[str, Floats]:
-        train, known, strange = (
-            self.outputs.features(split) for split in ("train", self.split, UNKNOWN)
+        evaluator, outcome = self.evaluator, self.outcome(method, targets)
+        tally, answers = outcome.tally, outcome.predictions.answers
+        many, medium, few = (tally.mean_recall(self.outputs.tiers.get(t, False)) for t in TIERS)
+        row = Row(
+            inference=method.inference,
+            classifier=method.classifier,
+            calibrator=method.calibrator,
+            params=self._parameters(method),
+            accuracy=tally.score("accuracy"),
+            balanced_accuracy=tally.score("balanced-accuracy"),
+            macro_f1=tally.score("macro-f1"),
+            macro_precision=tally.macro_precision,
+            many=many,
+            medium=medium,
+            few=few,
+            per_class=listed(tally.recall),
+            precision=listed(tally.precision),
+            f1=listed(tally.f1),
+            answered=np.bincount(answers, minlength=self.samples.classes).tolist(),
+            gain=evaluator.gain(answers, self.split),
+            intervals=self._intervals(outcome),
+            cross_fitted=evaluator.cross_fitted(method, self.split),
+            notes=evaluator.fitter.notes(method),
         )
-        if train is None or known is None or strange is None or self.split == "train":
-            return {}
-        return {
-            s: unknowns.neighbour_similarity(x, train)
-            for s, x in ((self.split, known), (UNKNOWN, strange))
+        return self._with_confidence(row, outcome) if self.outputs.has_confidence else row
+
+    def detailed(self, row: Row, method: Method, targets: Targets = ()) -> Row:
+        """Add the figures that take further passes, over this split or others."""
+        if not self.outputs.has_confidence:
+            return row
+        outcome = self.outcome(method, targets)
+        among = {tier: classes[self.samples.labels] for tier, classes in self.outputs.tiers.items()}
+        by_tier = {
+            tier: outcome.reliability(rows).ece for tier, rows in among.items() if rows.any()
         }
+        as_trained = method.classifier == "joint" and CALIBRATORS[method.calibrator].keeps_answers
+        return replace(
+            row,
+            classwise_ece=self._classwise_ece(method),
+            ece_by_group={tier: by_tier.get(tier) for tier in TIERS},
+            train_accuracy=self._train_accuracy.get(method.inference) if as_trained else None,
+            selective=self._selective(method, targets, outcome),
+            shifts={
+                name: self.shifts.measure(method, name, targets)
+                for name in self.outputs.shifts
+                if self.evaluator.repertoire.supports(method, name)
+            },
+        )
+
+    def ranked(self, row: Row, method: Method) -> Row:
+        """Add each class's average precision."""
+        if not self.outputs.has_score_vectors:
+            return row
+        areas = average_precision(self.evaluator.probabilities(method, self.split), self.samples)
+        mean = float(np.nanmean(areas))
+        return replace(row, average_precision=listed(areas), mean_average_precision=mean)
+
+    def shipped(self, row: Row, shipment: Shipment) -> ShippedRow:
+        """Add to the shipped method's row who chose it, and how its promises fare."""
+        method = replace(shipment.method, tau=row.params.get("tau"))
+        warnings = [shipment.warning, shipment.obstacle and f"Choose again: {shipment.obstacle}"]
+        return ShippedRow(
+            **vars(row),
+            description=describe(method, shipment.targets),
+            origin=shipment.origin,
+            reason=shipment.reason,
+            warnings=[warning for warning in warnings if warning],
+            promises=measure_promises(
+                self.evaluator, shipment.method, shipment.targets, self.split
+            ),
+        )
+
+    def _parameters(self, method: Method) -> dict[str, float]:
+        fitter, parameters = self.evaluator.fitter, {}
+        if (tau := fitter.tau(method)) is not None:
+            parameters["tau"] = float(tau)
+        if CALIBRATORS[method.calibrator].has_temperature:
+            parameters["temperature"] = float(fitter.temperature_fit(method).temperature)
+        return parameters
+
+    def _intervals(self, outcome: Outcome) -> RowIntervals:
+        answers, samples = outcome.predictions.answers, self.samples
+        many, medium, few = (
+            figure_interval("balanced-accuracy", answers, samples, self.outputs.tiers.get(t, False))
+            for t in TIERS
+        )
+        nll, brier = (
+            None if losses is None else mean_interval(losses, samples)
+            for losses in (outcome.predictions.nll, outcome.predictions.brier)
+        )
+        per_class = class_intervals(answers, samples)
+        return RowIntervals(
+            accuracy=figure_interval("accuracy", answers, samples),
+            balanced_accuracy=figure_interval("balanced-accuracy", answers, samples),
+            macro_f1=figure_interval("macro-f1", answers, samples),
+            many=many,
+            medium=medium,
+            few=few,
+            per_class=ranges(*per_class.recall),
+            precision=ranges(*per_class.precision),
+            f1=ranges(*per_class.f1),
+            ece=None,
+            nll=nll,
+            brier=brier,
+        )
+
+    def _with_confidence(self, row: Row, outcome: Outcome) -> Row:
+        reliability, predictions = outcome.reliability(), outcome.predictions
+        worst = reliability.worst_class
+        return replace(
+            row,
+            ece=reliability.ece,
+            mce=reliability.mce,
+            ece_noise_floor=reliability.noise_floor,
+            confidence_gap=reliability.gap,
+            verdict=reliability.verdict,
+            worst_class=None if worst is None else self.outputs.classes[worst],
+            reliability=diagram_of(reliability),
+            nll=None if predictions.nll is None else outcome.mean(predictions.nll),
+            brier=None if predictions.brier is None else outcome.mean(predictions.brier),
+            intervals=replace(row.intervals, ece=reliability.ece_interval),
+        )
+
+    def _selective(self, method: Method, targets: Targets, outcome: Outcome) -> Selective:
+        curve, wanted = outcome.risk_coverage(), self.evaluator.scoring.target_accuracy
+        points = np.unique(np.searchsorted(curve.coverage, np.linspace(0, 1 - 1e-9, CURVE_POINTS)))
+        traced = RiskPoints(curve.coverage[points].tolist(), curve.risk[points].tolist())
+        selective = Selective(curve.area, traced, wanted)
+        promises = Promises(self.evaluator, method)
+        targets = (*(t for t in targets if t.of_class is not None), Target("accuracy", wanted))
+        try:
+            decision = promises.decision(targets)
+        except InputError:
+            return selective
+        accepted = promises.decided(targets, self.split, decision).accepted
+        kept = outcome.mean(accepted)
+        accuracy = outcome.mean(accepted & outcome.right) / kept if kept else None
+        return replace(selective, threshold=decision.threshold, coverage=kept, accuracy=accuracy)
 
     @cached_property
     def _train_accuracy(self) -> dict[str, float]:
+        """Of each inference's trained head, with every image counting once."""
+        evaluator, split = self.evaluator, self.outputs.train_split
         joints = (Method(inference) for inference in self.outputs.members)
-        scorable = (m for m in joints if self.evaluator.supports(m, "train"))
         return {
-            method.inference: self.evaluator.accuracy(method, "train").overall
-            for method in scorable
+            joint.inference: float(
+                np.mean(evaluator.answers(joint, split) == self.outputs.labels(split))
+            )
+            for joint in joints
+            if evaluator.repertoire.supports(joint, split)
         }
 
     def _classwise_ece(self, method: Method) -> float | None:
         """The mean over classes of the ECE of that class's probability (Kull et al., 2019)."""
+        if not self.outputs.has_score_vectors:
+            return None
         tables = []
-        for fitted, rows in self.evaluator.folds(method, self.split):
-            evidence = self.evaluator.evidence(method, fitted.tau, self.split, rows)
+        for fitted, rows in self.evaluator.portions(method, self.split):
             calibration = fitted.calibration
-            if not isinstance(evidence, Scores) or calibration.curve is not None:
+            if calibration.curve is not None:
                 return None
+            scores = self.evaluator.repertoire.scores(method, fitted.tau, self.split, rows)
             among = slice(None) if rows is None else rows
-            labels, weights = self.labels[among], self.weights[among]
-            bins = self.evaluator.scoring.bins
-            tables.append(
-                class_gaps(
-                    calibration.adjusted(evidence), calibration.temperature, labels, weights, bins
-                )
-            )
+            labels, weights = self.samples.labels[among], self.samples.weights[among]
+            logits, bins = calibration.logits(scores), self.evaluator.scoring.bins
+            tables.append(class_gaps(logits, calibration.temperature, labels, weights, bins))
         return float(np.abs(np.sum(tables, axis=0)).sum(axis=1).mean())
-
-    def _notes(self, rows: list[Json]) -> list[str]:
-        notes = []
-        if any(row["cross_fitted"] for row in rows):
-            notes.append(
-                "With one labelled split, fitted rows are cross-fitted: each half is scored by"
-                " parameters chosen on the other"
-            )
-        elif self.split == self.outputs.fit_split:
-            notes.append(
-                f"τ and the calibrators were chosen on {self.split}, so these figures flatter them"
-            )
-        if near_chance(rows[0]["accuracy"], len(self.labels), len(self.outputs.classes)):
-            notes.append(NEAR_CHANCE)
-        for note in dict.fromkeys(note for row in rows for note in row["notes"]):
-            names = dict.fromkeys(row["classifier"] for row in rows if note in row["notes"])
-            notes.append(f"{', '.join(names)}: {note}")
-        return notes
-
-
-def _listed(values: Iterable[float]) -> list[float | None]:
-    return [None if math.isnan(value) else value for value in np.asarray(values).tolist()]
-
-
-def _ranges(low: Floats, high: Floats) -> list[tuple[float, float] | None]:
-    pairs = zip(low.round(4).tolist(), high.round(4).tolist(), strict=True)
-    return [None if math.isnan(pair[0]) else pair for pair in pairs]
-
-
-def diagram_record(diagram: Reliability) -> Json:
-    return {
-        "edges": diagram.edges.tolist(),
-        "count": diagram.count.tolist(),
-        "accuracy": _listed(diagram.accuracy),
-        "confidence": _listed(diagram.confidence),
-        "interval": _ranges(*wilson(diagram.accuracy, diagram.count)),
-    }

@@ -1,15 +1,19 @@
 """A report as tables of text, which the terminal, Markdown and HTML all show."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from ..analysis.accuracy import GROUPS
-from ..types import Json
-from .saved import main_row
+from ..analysis.method import Method
+from ..analysis.tally import GOAL_NAMES
+from ..analysis.tiers import TIERS
+from .columns import COLUMNS, cells
+from .figures import percent, signed_span, span
+from .records import Report, Row
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """A titled table of text."""
+
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -18,243 +22,193 @@ class Sheet:
     caption: str = ""
 
 
-def percent(value: float | None, digits: int = 1) -> str:
-    return "n/a" if value is None else f"{100 * value:.{digits}f}"
+def _marked(name: str, *rows: Row) -> str:
+    """The name, with * if a row is the pick and < if one is the user's choice."""
+    picked = "*" if any(row.picked for row in rows) else ""
+    chosen = "<" if any(row.chosen for row in rows) else ""
+    return f"{name} {picked}{chosen}".strip()
 
 
-def number(value: float | None, spec: str = ".3f") -> str:
-    return "n/a" if value is None else format(value, spec)
+def _of_shipped_family(report: Report) -> list[Row]:
+    return [row for row in report.rows if row.method.family == report.shipped.method.family]
 
 
-def span(interval: Iterable[float] | None) -> str:
-    return "n/a" if interval is None else "–".join(map(percent, interval))
-
-
-def gain(row: Json) -> str:
-    """In points of balanced accuracy; '~' marks a gain within noise."""
-    change = row["gain"]
-    return (
-        f"{'~' * change['within_noise']}{100 * change['difference']:+.1f}"
-        if change["difference"]
-        else ""
-    )
-
-
-def label(row: Json, *, calibrator: bool = True) -> str:
-    parts = [row["inference"]] * (row["inference"] != "softmax") + [row["classifier"]]
-    return " + ".join([*parts, *[row["calibrator"]] * (calibrator and row["calibrator"] != "none")])
-
-
-def mark(*rows: Json) -> str:
-    return "*" * any(row["picked"] for row in rows) + "<" * any(row.get("chosen") for row in rows)
-
-
-COLUMNS: dict[str, tuple[Callable[[Json], float | None], Callable[[Json], str]]] = {
-    "tau": (
-        lambda r: r["params"].get("tau"),
-        lambda r: f"{r['params']['tau']:.2f}" if "tau" in r["params"] else "",
-    ),
-    "balanced": (lambda r: r["balanced_accuracy"], lambda r: percent(r["balanced_accuracy"])),
-    "gain": (lambda r: r["gain"]["difference"], gain),
-    "accuracy": (lambda r: r["accuracy"], lambda r: percent(r["accuracy"])),
-    **{name: (lambda r, n=name: r[n], lambda r, n=name: percent(r[n])) for name in GROUPS},
-    "ECE": (lambda r: r["ece"], lambda r: percent(r["ece"], 2)),
-    "T": (
-        lambda r: r["params"].get("temperature"),
-        lambda r: f"{r['params']['temperature']:.3g}" if "temperature" in r["params"] else "",
-    ),
-    "NLL": (lambda r: r["nll"], lambda r: number(r["nll"])),
-    "Brier": (lambda r: r["brier"], lambda r: number(r["brier"])),
-}
-"""Each column's value, to sort by, and its text."""
-
-
-def _cells(row: Json, *names: str) -> list[str]:
-    return [COLUMNS[name][1](row) for name in names]
-
-
-def classifiers(report: Json) -> Sheet:
+def classifiers(report: Report) -> Sheet:
     """One line per classifier, with its ECE before and after calibration."""
-    families: dict[str, list[Json]] = {}
-    for row in report["rows"]:
-        families.setdefault(label(row, calibrator=False), []).append(row)
-    names = ["tau", "balanced", "gain", "accuracy", *GROUPS, "ECE"]
-    rows = [
-        [f"{name} {mark(*rows)}".strip(), *_cells(rows[0], *names), *_cells(rows[1], "ECE")]
-        for name, rows in families.items()
+    families: dict[Method, dict[str, Row]] = {}
+    for row in report.rows:
+        families.setdefault(row.method.family, {})[row.calibrator] = row
+    names = ["tau", "gain", "macro-F1", "balanced", "accuracy", *TIERS, "ECE"]
+    after = report.shipped.calibrator
+    if after == "none":
+        after = _plain_calibrator(report)
+    lines = [
+        [
+            _marked(family.label, *rows.values()),
+            *cells(rows["none"], *names),
+            *cells(rows[after], "ECE"),
+        ]
+        for family, rows in families.items()
     ]
-    after = report["rows"][1]["calibrator"]
     caption = (
-        f"ECE+ is after {after}. Gain is in balanced accuracy over joint; ~ is within noise. *"
-        " validation's pick"
+        f"Gain is in {GOAL_NAMES[report.goal]}, over joint, which is the model as trained; ~ is"
+        f" within noise. ECE+ is after {after}. * the pick"
     )
-    caption += "; < your choice." if report.get("choice") else "."
-    title = f"{report['run']}: {report['split']}, {report['n']:,} samples, in percent"
-    return Sheet(title, ["classifier", *names, "ECE+"], rows, caption=caption)
+    caption += "; < your choice." if any(row.chosen for row in report.rows) else "."
+    title = f"{report.run}: {report.split}, {report.n:,} samples, in percent"
+    return Sheet(title, ["classifier", *names, "ECE+"], lines, caption=caption)
 
 
-def all_methods(report: Json) -> Sheet:
-    rows = [[f"{label(row)} {mark(row)}".strip(), *_cells(row, *COLUMNS)] for row in report["rows"]]
-    return Sheet("Every method", ["method", *COLUMNS], rows)
-
-
-def calibration(report: Json) -> Sheet:
-    main = main_row(report)
-    family = label(main, calibrator=False)
+def all_methods(report: Report) -> Sheet:
     rows = [
         [
-            row["calibrator"],
-            *_cells(row, "T", "ECE"),
-            span(row["intervals"]["ece"]),
-            percent(row["ece_noise_floor"], 2),
-            percent(row["mce"]),
-            f"{100 * row['confidence_gap']:+.1f}",
-            *_cells(row, "NLL", "Brier"),
+            _marked(row.method.label, row),
+            *cells(row, *COLUMNS),
+            signed_span(row.gain.interval) if row.gain.difference else "",
         ]
-        for row in report["rows"]
-        if label(row, calibrator=False) == family
+        for row in report.rows
     ]
-    selective = main["selective"]
+    return Sheet("Every method", ["method", *COLUMNS, "gain at 95%"], rows)
+
+
+def calibration(report: Report) -> Sheet:
+    """The shipped classifier under each calibrator."""
+    rows = [
+        [
+            row.calibrator,
+            *cells(row, "T", "ECE"),
+            span(row.intervals.ece),
+            percent(row.ece_noise_floor, 2),
+            percent(row.mce),
+            f"{100 * row.confidence_gap:+.1f}",
+            *cells(row, "NLL", "Brier"),
+        ]
+        for row in _of_shipped_family(report)
+        if row.confidence_gap is not None
+    ]
     caption = (
         "Floor is the ECE of a perfectly calibrated model at this sample size; gap is confidence "
-        f"minus accuracy. As trained: {report['rows'][0]['verdict']}. "
+        f"minus accuracy. As trained: {report.as_trained.verdict}. "
     )
-    target = f"{100 * selective['target_accuracy']:g}% accuracy"
-    if selective["threshold"] is None or selective["accuracy"] is None:
-        caption += f"No confidence threshold reaches {target}."
-    else:
-        caption += (
-            f"For {target} with {label(main)}, {report['fitted_on']} gives the threshold "
-            f"{selective['threshold']:.4f}, which keeps {percent(selective['coverage'])}% of "
-            f"{report['split']} at {percent(selective['accuracy'])}% accuracy."
-        )
+    if selective := report.shipped.selective:
+        target = f"{100 * selective.target_accuracy:g}% accuracy"
+        if selective.threshold is None or selective.accuracy is None:
+            caption += f"No confidence threshold can promise {target}."
+        else:
+            caption += (
+                f"To promise {target}, {report.fitted_on} gives the threshold "
+                f"{selective.threshold:.4f}, which keeps {percent(selective.coverage)}% of "
+                f"{report.split} at {percent(selective.accuracy)}% accuracy."
+            )
     header = ["calibrator", "T", "ECE", "interval", "floor", "MCE", "gap", "NLL", "Brier"]
-    return Sheet(f"Calibration of {family}", header, rows, caption=caption)
+    return Sheet(f"Calibration of {report.shipped.method.family.label}", header, rows, 1, caption)
 
 
-def confidence_methods(report: Json) -> list[Json]:
-    """Each inference of the trained head, before and after temperature scaling."""
-    joint = [row for row in report["rows"] if row["classifier"] == "joint"]
-    return [row for row in joint if row["calibrator"] in ("none", joint[1]["calibrator"])]
+def _plain_calibrator(report: Report) -> str:
+    return next((row.calibrator for row in report.rows if row.calibrator != "none"), "none")
 
 
-def confidence_label(row: Json) -> str:
-    return str(
-        row["inference"]
-        if row["calibrator"] == "none"
-        else f"{row['inference']} + {row['calibrator']}"
-    )
+def confidence_methods(report: Report) -> list[Row]:
+    """Each inference of the trained head, before and after the plainest calibrator."""
+    shown = ("none", _plain_calibrator(report))
+    return [row for row in report.rows if row.classifier == "joint" and row.calibrator in shown]
 
 
-def uncertainty(report: Json) -> Sheet:
-    shifts = report["rows"][0]["shifts"]
-    figures = {
-        (name, key): f"{name} {title}" if key == "accuracy" else title
-        for name in shifts
-        for key, title in (
-            {"auroc": "AUROC", "fpr95": "FPR95"}
-            if "auroc" in shifts[name]
-            else {"accuracy": "", "ece": "ECE"}
-        ).items()
-    }
+def confidence_label(row: Row) -> str:
+    return row.inference if row.calibrator == "none" else f"{row.inference} + {row.calibrator}"
+
+
+def uncertainty(report: Report) -> Sheet:
+    """Accuracy and confidence on the shifts, for each inference."""
+    titles: dict[tuple[str, str], str] = {}
+    for name, shift in report.as_trained.shifts.items():
+        if shift.scores:
+            titles |= {(name, "auroc"): "AUROC", (name, "fpr95"): "FPR95"}
+        else:
+            titles |= {(name, "accuracy"): name, (name, "ece"): "ECE"}
     rows = [
         [
             confidence_label(row),
-            percent(row["train_accuracy"]),
-            *_cells(row, "accuracy", "ECE"),
-            *(percent(row["shifts"].get(name, {}).get(key)) for name, key in figures),
+            percent(row.train_accuracy),
+            *cells(row, "accuracy", "ECE"),
+            *(percent(getattr(row.shifts.get(name), key, None)) for name, key in titles),
         ]
         for row in confidence_methods(report)
     ]
-    header = [
-        "method",
-        "train",
-        report["split"],
-        "ECE",
-        *(title.strip() for title in figures.values()),
-    ]
+    header = ["method", "train", report.split, "ECE", *titles.values()]
     return Sheet("Accuracy and confidence of joint, by method", header, rows)
 
 
-def unknown_classes(report: Json) -> Sheet:
-    found = {
-        confidence_label(row): row["shifts"]["unknown"]["scores"]
+def unknown_classes(report: Report) -> Sheet:
+    rows = [
+        [row.inference, score, percent(found.auroc), percent(found.aupr), percent(found.fpr95)]
         for row in confidence_methods(report)
-        if "unknown" in row["shifts"] and row["calibrator"] == "none"
-    }
-    rows = [
-        [method, score, *(percent(figures[key]) for key in ("auroc", "aupr", "fpr95"))]
-        for method, scores in found.items()
-        for score, figures in scores.items()
-        if method == "softmax" or score != "nearest-neighbour"
+        for shift in row.shifts.values()
+        for score, found in shift.scores.items()
+        if row.calibrator == "none" and (row.inference == "softmax" or score != "nearest-neighbour")
     ]
-    return Sheet(
-        "Telling unknown classes from known",
-        ["method", "score", "AUROC", "AUPR", "FPR95"],
-        rows,
-        names=2,
-    )
+    header = ["method", "score", "AUROC", "AUPR", "FPR95"]
+    return Sheet("Telling unknown classes from known", header, rows, names=2)
 
 
-def calibration_by_group(report: Json) -> Sheet:
-    family = label(main_row(report), calibrator=False)
+def calibration_by_tier(report: Report) -> Sheet:
     rows = [
         [
-            row["calibrator"],
-            *(percent(row["ece_by_group"][name], 2) for name in GROUPS),
-            percent(row["classwise_ece"], 2),
-            percent(row["selective"]["aurc"], 2),
+            row.calibrator,
+            *(percent(row.ece_by_group[tier], 2) for tier in TIERS),
+            percent(row.classwise_ece, 2),
+            percent(row.selective.aurc, 2),
         ]
-        for row in report["rows"]
-        if label(row, calibrator=False) == family
+        for row in _of_shipped_family(report)
+        if row.selective
     ]
-    return Sheet(f"ECE of {family} by group", ["calibrator", *GROUPS, "class-wise", "AURC"], rows)
+    title = f"ECE of {report.shipped.method.family.label} by group"
+    return Sheet(title, ["calibrator", *TIERS, "class-wise", "AURC"], rows)
 
 
-def head_to_tail(report: Json) -> list[int]:
-    counts = report["train_counts"]
-    return sorted(range(len(report["classes"])), key=lambda index: -counts[index] if counts else 0)
-
-
-def per_class(report: Json) -> Sheet:
-    main = main_row(report)
-    joint = report["rows"][0]
-    counts = report["train_counts"]
+def per_class(report: Report) -> Sheet:
+    shipped, counts, areas = report.shipped, report.train_counts, report.shipped.average_precision
     rows = [
         [
-            report["classes"][index],
-            report["groups"][index] if counts else "",
+            report.classes[index],
+            report.groups[index] if report.groups else "",
             f"{counts[index]:,}" if counts else "",
-            f"{report['support'][index]:,}",
-            percent(joint["per_class"][index]),
-            percent(main["per_class"][index]),
-            span(main["intervals"]["per_class"][index]),
+            f"{report.support[index]:,}",
+            f"{shipped.answered[index]:,}",
+            percent(report.as_trained.per_class[index]),
+            percent(shipped.per_class[index]),
+            span(shipped.intervals.per_class[index]),
+            percent(shipped.precision[index]),
+            percent(shipped.f1[index]),
+            percent(areas[index]) if areas else "",
         ]
-        for index in head_to_tail(report)
+        for index in report.head_to_tail
     ]
-    header = ["class", "group", "train", report["split"], "as trained", label(main), "interval"]
-    return Sheet("Accuracy per class, head to tail", header, rows, names=2)
+    header = ["class", "group", "train", report.split, "answered"]
+    header += ["was", "recall", "interval", "precision", "F1", "AP"]
+    caption = "Was is the recall as trained; AP is average precision."
+    return Sheet("The shipped model per class, head to tail", header, rows, 2, caption)
 
 
-def summary(report: Json) -> list[Sheet]:
+def main_sheets(report: Report) -> list[Sheet]:
     """What fits on a screen or two."""
     sheets = [classifiers(report), calibration(report)]
-    if report["rows"][0]["shifts"] or len(confidence_methods(report)) > 2:
+    if report.as_trained.shifts or len(confidence_methods(report)) > 2:
         sheets += [uncertainty(report), unknown_classes(report)]
     return [_trimmed(sheet, report) for sheet in sheets if sheet.rows]
 
 
-def everything(report: Json) -> list[Sheet]:
-    more = calibration_by_group(report), all_methods(report), per_class(report)
-    return [*summary(report), *(_trimmed(sheet, report) for sheet in more)]
+def all_sheets(report: Report) -> list[Sheet]:
+    more = calibration_by_tier(report), all_methods(report), per_class(report)
+    return [*main_sheets(report), *(_trimmed(sheet, report) for sheet in more if sheet.rows)]
 
 
-def _trimmed(sheet: Sheet, report: Json) -> Sheet:
-    """Without blank columns, or those of the groups where there are no training counts."""
+def _trimmed(sheet: Sheet, report: Report) -> Sheet:
+    """Without blank columns, or those of the tiers where there are no training counts."""
     kept = [
         n
         for n, name in enumerate(sheet.header)
-        if any(row[n] for row in sheet.rows) and (report["groups"] or name not in GROUPS)
+        if any(row[n] for row in sheet.rows) and (report.groups or name not in TIERS)
     ]
     header, *rows = ([row[n] for n in kept] for row in (sheet.header, *sheet.rows))
     return replace(sheet, header=header, rows=rows, names=sum(n < sheet.names for n in kept))

@@ -3,8 +3,6 @@
 import os
 import re
 import shutil
-import socket
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,10 +13,10 @@ from urllib.parse import quote
 
 from ..errors import InputError, unknown
 from ..files import PARTIAL, typed_path
-from ..types import Json
 from ..user import remember, remembered
-from .folder import ACTIVE, EVENTS, FORMAT, MANIFEST, DamagedRunError, NewerRunError, Run
+from .folder import EVENTS, MANIFEST, DamagedRunError, NewerRunError, Run
 from .liveness import LOCK
+from .records import ACTIVE, Manifest, Status
 from .writer import RunWriter
 
 
@@ -34,7 +32,7 @@ def roots() -> list[Path]:
 
 
 def folder_name(name: str) -> str:
-    """Any text can name a run: what a file name cannot hold is percent-encoded."""
+    """The folder of a run's name: what a file name cannot hold is percent-encoded."""
     encoded = re.sub(r"[/%\x00-\x1f\x7f-\x9f]", lambda match: quote(match[0], safe=""), name)
     encoded = re.sub(r"^\.", "%2E", encoded)
     if not name.strip() or len(os.fsencode(encoded)) > 200:
@@ -57,16 +55,14 @@ def check_unused(name: str) -> Path:
 
 
 @contextmanager
-def creating(name: str, kind: str, config: Json, **more: object) -> Iterator[RunWriter]:
+def creating(name: str, manifest: Manifest) -> Iterator[RunWriter]:
     """A new run, which appears under its name only if the block succeeds. The caller closes it."""
     path = check_unused(name)
     staging = path.with_name(PARTIAL + token_hex(8))
-    manifest = {"ltui_format": FORMAT, "kind": kind, "created": time.time(), "config": config}
-    manifest |= {"status": "running", "host": socket.gethostname(), "arrays": [], **more}
     try:
         staging.mkdir(parents=True)
         writer = RunWriter(Run(staging), manifest=manifest)
-        writer.update()
+        writer.claim()
         yield writer
         staging.rename(check_unused(name))
     except OSError as error:
@@ -84,7 +80,7 @@ def creating(name: str, kind: str, config: Json, **more: object) -> Iterator[Run
 def find(reference: str) -> Run:
     """The run in a folder, or of a name."""
     given = Run(Path(reference).resolve())
-    if os.path.isdir(reference) and entry(given).state["status"] != "foreign":
+    if os.path.isdir(reference) and entry(given).state.status != "foreign":
         return given
     found = [path for root in roots() if (path := root / folder_name(reference)).is_dir()]
     if len(found) > 1 and found[0].parent != home():
@@ -110,21 +106,22 @@ def find_to_remove(reference: str) -> Run:
 
 @dataclass(frozen=True)
 class Entry:
-    """A run as lists show it. `state` has at least a status and a time."""
+    """A folder as lists show it. One that is no usable run has a status and an error to say so."""
 
     run: Run
-    state: Json
+    state: Manifest
 
 
 def entry(run: Run) -> Entry:
+    status: Status
     try:
         return Entry(run, run.state())
-    except (DamagedRunError, NewerRunError) as error:
-        status = (
-            "damaged" if all((run.path / name).exists() for name in (EVENTS, LOCK)) else "foreign"
-        )
-        status = "newer" if isinstance(error, NewerRunError) else status
-        return Entry(run, {"status": status, "error": str(error), "created": 0.0, "config": {}})
+    except NewerRunError as error:
+        status, problem = "newer", str(error)
+    except DamagedRunError as error:
+        was_a_run = all((run.path / name).exists() for name in (EVENTS, LOCK))
+        status, problem = "damaged" if was_a_run else "foreign", str(error)
+    return Entry(run, Manifest(None, status, 0.0, {}, error=problem))
 
 
 def scan() -> Iterator[Entry]:
@@ -135,12 +132,12 @@ def scan() -> Iterator[Entry]:
 
 
 def entries() -> list[Entry]:
-    """Newest first."""
-    return sorted(scan(), key=lambda item: -item.state["created"])
+    """Every run, newest first."""
+    return sorted(scan(), key=lambda item: -item.state.created)
 
 
 def remove(run: Run) -> None:
-    status = entry(run).state["status"]
+    status = entry(run).state.status
     if status in ACTIVE:
         raise InputError(f"run '{run.name}' is {status}; stop it first")
     if status == "foreign":

@@ -3,13 +3,17 @@
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
+from ..analysis import keys
 from ..errors import InputError
-from ..types import Json
+from ..types import Options
 from . import catalog
-from .folder import ACTIVE, LOG, STOP, Run
+from .folder import LOG, STOP, Run
+from .records import Kind, Manifest, Published
 from .writer import RunWriter
 
 TUNING = {
@@ -27,7 +31,7 @@ Worker = subprocess.Popen[bytes]
 
 
 def module_command(module: str, *arguments: str) -> list[str]:
-    """-P keeps the working directory off the path: many vision projects have an engine.py."""
+    """The command that runs a module, without the user's directory and its engine.py."""
     return [sys.executable, "-P", "-m", module, *arguments]
 
 
@@ -36,23 +40,33 @@ def engine_command(module: str, *arguments: str) -> list[str]:
     return module_command(f"{__name__.removesuffix('.runs.control')}.{module}", *arguments)
 
 
-def create(name: str, kind: str, request: Json, **more: object) -> RunWriter:
-    """A run that waits for `launch`."""
-    with catalog.creating(
-        name, kind, request, request=request, directory=os.getcwd(), **more
-    ) as writer:
+def create(
+    name: str, kind: Kind, request: Options, published: dict[str, Published] | None = None
+) -> RunWriter:
+    """Make a run that waits for `launch`."""
+    manifest = Manifest(
+        kind,
+        "running",
+        time.time(),
+        request,
+        request=request,
+        directory=os.getcwd(),
+        published=published,
+    )
+    with catalog.creating(name, manifest) as writer:
         return writer
 
 
 def reopen(run: Run) -> RunWriter:
-    """An unfinished run, ready for `launch`."""
-    status = run.state()["status"]
-    if status in (*ACTIVE, "finished"):
-        raise InputError(f"run '{run.name}' is {status}, so there is nothing to resume")
+    """Make an unfinished run ready for `launch`."""
+    state = run.state()
+    if not state.resumable:
+        raise InputError(f"run '{run.name}' is {state.status}, so there is nothing to resume")
     try:
         writer = RunWriter(run)
         (run.path / STOP).unlink(missing_ok=True)
-        writer.claim(job=None, refused=False)
+        writer.manifest = replace(writer.manifest, job=None)
+        writer.claim()
     except OSError as error:
         raise InputError(f"cannot write to {run.path}: {error.strerror}") from None
     return writer
@@ -60,20 +74,17 @@ def reopen(run: Run) -> RunWriter:
 
 def open_parts(writer: RunWriter) -> list[RunWriter]:
     """A run of its own for each ensemble member that is still to be trained, but the first."""
-    parts = []
-    for index in range(1, writer.manifest["config"].get("ensemble", 1)):
+    parts, whole = [], writer.manifest
+    for index in range(1, whole.config.get("ensemble", 1)):
         part = writer.run.part(index)
-        if writer.has(f"model{index}/heads/joint/weight"):
+        if writer.has(keys.part(keys.model(index), "joint", "weight")):
             continue
         if not part.path.exists():
             part.path.mkdir(parents=True)
-            shared = {
-                key: writer.manifest[key]
-                for key in ("ltui_format", "kind", "created", "config", "directory")
-            }
-            parts.append(RunWriter(part, manifest=shared | {"arrays": [], "member": index}))
+            manifest = Manifest(whole.kind, "running", whole.created, whole.config, member=index)
+            parts.append(RunWriter(part, manifest=replace(manifest, directory=whole.directory)))
             parts[-1].claim()
-        elif part.state()["status"] not in (*ACTIVE, "finished"):
+        elif part.state().resumable:
             parts.append(reopen(part))
     return parts
 
@@ -98,14 +109,14 @@ def launch(writer: RunWriter, environment: Mapping[str, str] | None = None) -> W
 def request_stop(run: Run) -> None:
     """Ask through the folder, which reaches this run's worker on any host, and no other process."""
     state = run.state()
-    if state["status"] not in ACTIVE:
-        raise InputError(f"run '{run.name}' is not running; it is {state['status']}")
+    if not state.active:
+        raise InputError(f"run '{run.name}' is not running; it is {state.status}")
     try:
         (run.path / STOP).touch()
         for part in run.parts():
             with suppress(InputError):
                 request_stop(part)
-        if state["status"] == "queued" and state.get("job"):
-            subprocess.run(["scancel", "--", state["job"]["id"]], capture_output=True, check=False)
+        if state.status == "queued" and state.job:
+            subprocess.run(["scancel", "--", state.job.id], capture_output=True, check=False)
     except OSError as error:
         raise InputError(f"cannot write to {run.path}: {error.strerror}") from None

@@ -7,23 +7,86 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..types import Json
+import msgspec
 
 PARTS = "parts"
 """The folder beside the log in which other jobs train ensemble members, with logs of their own."""
 
 
+class _Event(msgspec.Struct, tag_field="event", kw_only=True):
+    time: float = msgspec.field(default_factory=lambda: round(time.time(), 2))
+
+
+class Noted(_Event, tag="note"):
+    """Something that the user should know of the data or the model."""
+
+    text: str
+
+
+class Accepted(_Event, tag="ready"):
+    """The input has passed every check."""
+
+
+class Progressed(_Event, tag="progress"):
+    """How far a task other than training has come."""
+
+    task: str
+    done: int
+    total: int
+    left: int | None = None
+    """Seconds."""
+
+
+class Began(_Event, tag="train"):
+    """A model's training starts, or goes on from a checkpoint at `step`."""
+
+    member: int
+    step: int
+    steps_per_epoch: int
+    epochs: int
+
+
+class Stepped(_Event, tag="steps"):
+    """The losses of the steps up to `step`, since the last such event."""
+
+    member: int
+    step: int
+    loss: list[float | None]
+    lr: float | None = None
+    images_per_second: float = 0
+    left: int | None = None
+
+
+class Validated(_Event, tag="epoch"):
+    """A model's figures on validation."""
+
+    member: int
+    step: int
+    loss: float | None
+    balanced: float | None
+    goal: float | None = None
+    """The value of the run's goal."""
+    many: float | None = None
+    medium: float | None = None
+    few: float | None = None
+    overhead: float | None = None
+    """The share of the time so far that went on validation, snapshots and checkpoints."""
+
+
+Event = Noted | Accepted | Progressed | Began | Stepped | Validated
+
+
 class EventLog:
+    """Appends events, one JSON object a line."""
+
     def __init__(self, path: Path) -> None:
         self._file = path.open("ab", buffering=0)
         if self._file.tell():
             # Ends the half-written line that a killed worker may have left.
             self._file.write(b"\n")
 
-    def write(self, event: str, **content: object) -> None:
-        line = json.dumps(
-            {"event": event, "time": round(time.time(), 2), **content}, separators=(",", ":")
-        )
+    def write(self, event: Event) -> None:
+        line = json.dumps(msgspec.to_builtins(event), separators=(",", ":"))
         self._file.write(line.encode() + b"\n")
 
     def close(self) -> None:
@@ -31,7 +94,7 @@ class EventLog:
 
 
 def loggable(value: float | None) -> float | None:
-    """Five digits; JSON has no NaN."""
+    """The value to five digits; None for NaN, which JSON lacks."""
     return float(f"{value:.5g}") if value is not None and math.isfinite(value) else None
 
 
@@ -43,16 +106,14 @@ class Curves:
     epochs: int = 0
     loss: list[float | None] = field(default_factory=list)
     """One per step."""
-    pace: list[Json] = field(default_factory=list)
-    """Now and then: step, lr, images_per_second."""
-    validation: list[Json] = field(default_factory=list)
-    """One per epoch: step, loss, balanced, many, medium, few."""
+    pace: list[Stepped] = field(default_factory=list)
+    validation: list[Validated] = field(default_factory=list)
 
     def rewind(self, step: int) -> None:
         """Forget the steps that a resumed worker is about to take again."""
         del self.loss[step:]
-        self.pace = [point for point in self.pace if point["step"] <= step]
-        self.validation = [point for point in self.validation if point["step"] <= step]
+        self.pace = [point for point in self.pace if point.step <= step]
+        self.validation = [point for point in self.validation if point.step <= step]
 
 
 class History:
@@ -65,8 +126,8 @@ class History:
         self.ready = False
         """Whether the input has been accepted."""
         self.members: dict[int, Curves] = {}
-        self.activity: Json = {}
-        """The latest 'steps' or 'progress' event."""
+        self.activity: Progressed | Stepped | None = None
+        """What the worker did last."""
 
     @property
     def size(self) -> int:
@@ -74,34 +135,37 @@ class History:
         return sum(self._read.values())
 
     def update(self) -> "History":
+        decoder = msgspec.json.Decoder(Event)
         for path in [*self._path.parent.glob(f"{PARTS}/*/{self._path.name}"), self._path]:
             with suppress(OSError), path.open("rb") as file:
                 file.seek(self._read.get(path, 0))
                 whole_lines, newline, _ = file.read().rpartition(b"\n")
                 self._read[path] = self._read.get(path, 0) + len(whole_lines) + len(newline)
-                for line in whole_lines.decode(errors="replace").split("\n"):
-                    with suppress(ValueError, KeyError, TypeError):
-                        self._apply(json.loads(line), own=path is self._path)
+                for line in whole_lines.split(b"\n"):
+                    with suppress(msgspec.DecodeError, UnicodeError, KeyError):
+                        self._apply(decoder.decode(line), own=path is self._path)
         return self
 
-    def _apply(self, event: Json, *, own: bool) -> None:
-        match event["event"]:
-            case "note" if own:
-                self.notes.append(event["text"])
-            case "ready" if own:
+    def _apply(self, event: Event, *, own: bool) -> None:
+        match event:
+            case Noted() if own:
+                self.notes.append(event.text)
+            case Accepted() if own:
                 self.ready = True
-            case "progress" if own:
+            case Progressed() if own:
                 self.activity = event
-            case "train":
-                curves = self.members.setdefault(event["member"], Curves())
-                curves.steps_per_epoch, curves.epochs = event["steps_per_epoch"], event["epochs"]
-                curves.rewind(event["step"])
-            case "steps":
-                curves = self.members[event["member"]]
-                losses = event.pop("loss")
+            case Began():
+                curves = self.members.setdefault(event.member, Curves())
+                curves.steps_per_epoch, curves.epochs = event.steps_per_epoch, event.epochs
+                curves.rewind(event.step)
+            case Stepped():
+                curves = self.members[event.member]
                 # A reboot can lose the log's tail yet keep a later checkpoint.
-                curves.loss += [None] * (event["step"] - len(losses) - len(curves.loss)) + losses
+                lost = event.step - len(event.loss) - len(curves.loss)
+                curves.loss += [None for _ in range(lost)] + event.loss
+                event.loss = []
                 curves.pace.append(event)
-                self.activity = event if own else self.activity
-            case "epoch":
-                self.members[event["member"]].validation.append(event)
+                if own:
+                    self.activity = event
+            case Validated():
+                self.members[event.member].validation.append(event)

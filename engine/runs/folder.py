@@ -4,26 +4,32 @@ import json
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import unquote
 from zipfile import BadZipFile
 
+import msgspec
 import numpy as np
 
-from ..analysis.evaluation import Method
-from ..analysis.outputs import MODEL, Outputs
+from ..analysis import keys
+from ..analysis.outputs import Outputs
+from ..analysis.shipping import Choice
+from ..analysis.texts import unpack_texts
 from ..errors import InputError, first_line
 from ..files import replacing
-from ..types import Array, Json
+from ..types import Array
 from . import liveness
 from .events import PARTS, History
+from .migrations import Format1Choice, current_manifest
+from .records import FORMAT, DataCard, Manifest
 
-FORMAT = 1
 MANIFEST, DATA, CHOICE = "manifest.json", "data.json", "choice.json"
 EVENTS, LIVE, LOG, STOP = "events.jsonl", "live.npz", "worker.log", "stop"
 ARRAYS, CACHE, SCRATCH, MODELS = "arrays", "cache", "scratch", "models"
-ACTIVE = ("queued", "running")
+
+T = TypeVar("T")
 
 
 class DamagedRunError(InputError):
@@ -35,65 +41,45 @@ class NewerRunError(InputError):
 
 
 @dataclass(frozen=True)
-class Choice:
-    """What the user settled on, and the split that was on screen when they did."""
-
-    method: Method
-    split: str
-    threshold: float | None = None
-    mix: str = "split"
-
-    @classmethod
-    def from_json(cls, saved: Json) -> "Choice":
-        return cls(Method(**saved["method"]), saved["split"], saved["threshold"], saved["mix"])
-
-    @property
-    def exported(self) -> Method:
-        """With a temperature unless it has another calibrator: τ alone distorts confidence badly.
-
-        A threshold keeps the confidences that it was set on.
-        """
-        if self.method.calibrator != "none" or self.threshold:
-            return self.method
-        return replace(self.method, calibrator="temperature")
-
-
-@dataclass(frozen=True)
 class Run:
+    """A run's folder."""
+
     path: Path
 
     @property
     def name(self) -> str:
         return unquote(self.path.name)
 
-    def manifest(self) -> Json:
-        manifest = self._json(MANIFEST)
-        version = manifest.get("ltui_format")
-        if isinstance(version, int) and version > FORMAT:
+    def manifest(self) -> Manifest:
+        """The manifest as it was last written, in today's format."""
+        content = self._json(MANIFEST)
+        version = content.get("ltui_format")
+        if not isinstance(version, int) or version < 1:
+            raise DamagedRunError(f"{self.path} is not an ltui run: its {MANIFEST} is not ours")
+        if version > FORMAT:
             raise NewerRunError(
                 f"run '{self.name}' is in format version {version}, "
                 f"and this ltui reads up to {FORMAT}; upgrade ltui"
             )
-        kinds = {"status": str, "kind": str, "created": float, "config": dict, "arrays": list}
-        if version != FORMAT or not all(isinstance(manifest.get(k), t) for k, t in kinds.items()):
-            raise DamagedRunError(f"{self.path} is not an ltui run: its {MANIFEST} is not ours")
-        return manifest
+        return current_manifest(self._typed(MANIFEST, content, Manifest))
 
-    def state(self) -> Json:
+    def state(self) -> Manifest:
         """The manifest, with the status that it would have if a dead worker could write."""
         manifest = self.manifest()
-        if manifest["status"] in ACTIVE and not liveness.is_alive(self.path, manifest):
+        if manifest.active and not liveness.is_alive(self.path, manifest):
             # The worker may have finished between the two looks.
             manifest = self.manifest()
-            if manifest["status"] == "queued" and (self.path / STOP).exists():
-                manifest["status"] = "stopped"
-            elif manifest["status"] in ACTIVE:
-                manifest |= {"status": "interrupted", "error": self._last_words()}
+            if manifest.status == "queued" and (self.path / STOP).exists():
+                return replace(manifest, status="stopped")
+            if manifest.active:
+                return replace(manifest, status="interrupted", error=self._last_words())
         return manifest
 
-    def data(self) -> Json:
-        """Classes, counts and preprocessing; empty until the worker has read the images."""
-        return self._json(DATA) if (self.path / DATA).exists() else {}
+    def data(self) -> DataCard:
+        """Classes, counts and preprocessing; blank until the worker has read the images."""
+        if not (self.path / DATA).exists() and not has_model(self.manifest()):
+            return DataCard()
+        return self._typed(DATA, self._json(DATA), DataCard)
 
     @property
     def events_path(self) -> Path:
@@ -102,38 +88,25 @@ class Run:
     def history(self) -> History:
         return History(self.events_path).update()
 
-    def revision(self) -> tuple[int, int]:
-        """Changes whenever `outputs` would. Its second part is 0 but for a live snapshot."""
-        keys, live = self.manifest()["arrays"], 0
-        with suppress(OSError):
-            live = 0 if _has_model(keys) else (self.path / LIVE).stat().st_mtime_ns
-        return len(keys), live
-
-    def outputs(self, *, live: bool = True) -> Outputs:
+    def outputs(self) -> Outputs:
         """The published arrays and, until there are final ones, the latest epoch's."""
-        snapshot: dict[str, Array] = {}
-        # Read first: the snapshot is removed only after the final arrays are published.
-        with suppress(OSError, BadZipFile, EOFError, ValueError), np.load(self.path / LIVE) as file:
-            snapshot = dict(file)
-        keys, data = self.manifest()["arrays"], self.data()
-        if not live or _has_model(keys):
-            snapshot = {}
-        counts = data.get("train_counts")
-        return Outputs(
-            data.get("classes", []),
-            _StoredArrays(self, keys, snapshot),
-            None if counts is None else np.array(counts),
-            tuple(data.get("groups", Outputs.group_limits)),
-            data.get("input") == "probabilities",
-        )
+        return self.snapshot()[1]
 
-    def scored_outputs(self) -> Outputs:
-        """`outputs`, or an error if there is nothing to score yet."""
-        outputs, state = self.outputs(), self.state()
-        if not outputs.splits:
-            cause = f": {state['error']}" if state.get("error") else ""
-            raise InputError(f"run '{self.name}' has no results; it is {state['status']}{cause}")
-        return outputs
+    def snapshot(self) -> tuple[Manifest, Outputs]:
+        """The run's state, and the outputs that go with it."""
+        live: dict[str, Array] = {}
+        # Read first: the live arrays are removed only after the final ones are published.
+        with suppress(OSError, BadZipFile, EOFError, ValueError), np.load(self.path / LIVE) as file:
+            live = dict(file)
+        state, data = self.state(), self.data()
+        return state, Outputs(
+            data.classes,
+            _StoredArrays(self, state.arrays, {} if has_model(state) else live),
+            None if data.train_counts is None else np.array(data.train_counts),
+            data.groups,
+            data.input == "probabilities",
+            data.roles,
+        )
 
     def weights_path(self, member: str) -> Path:
         return self.path / MODELS / f"{member}.safetensors"
@@ -146,40 +119,30 @@ class Run:
         return [Run(path.parent) for path in self.path.glob(f"{PARTS}/*/{MANIFEST}")]
 
     def discard_bulk(self) -> None:
-        """Of a part that has been adopted; its log stays, for the curves."""
+        """Delete the arrays and weights of an adopted part. Its log stays, for the curves."""
         for folder in (ARRAYS, MODELS):
             shutil.rmtree(self.path / folder, ignore_errors=True)
 
     def choice(self) -> Choice | None:
+        """The user's saved choice, if there is one."""
         if not (self.path / CHOICE).exists():
             return None
-        saved = self._json(CHOICE)
-        try:
-            return Choice.from_json(saved)
-        except (KeyError, TypeError):
-            raise DamagedRunError(f"{self.path / CHOICE} is damaged; delete it") from None
+        content = self._json(CHOICE)
+        if "goal" not in content:
+            return self._typed(CHOICE, content, Format1Choice).current(self.manifest())
+        return self._typed(CHOICE, content, Choice)
 
     def save_choice(self, choice: Choice | None) -> None:
-        """Raises OSError in a read-only run."""
-        if choice is None:
-            (self.path / CHOICE).unlink(missing_ok=True)
-        else:
-            write_json(self.path / CHOICE, asdict(choice))
-
-    def cached(self, name: str) -> bytes | None:
+        """Keep a choice with the run, or with None, drop it."""
         try:
-            return (self.path / CACHE / name).read_bytes()
-        except OSError:
-            return None
+            if choice is None:
+                (self.path / CHOICE).unlink(missing_ok=True)
+            else:
+                write_json(self.path / CHOICE, choice)
+        except OSError as error:
+            raise InputError(f"cannot write to {self.path}: {error.strerror}") from None
 
-    def cache(self, name: str, content: bytes) -> None:
-        """Keep something that can be computed again, if the folder allows."""
-        with suppress(OSError):
-            (self.path / CACHE).mkdir(exist_ok=True)
-            with replacing(self.path / CACHE / name) as file:
-                file.write(content)
-
-    def _json(self, name: str) -> Json:
+    def _json(self, name: str) -> dict[str, object]:
         try:
             content = json.loads((self.path / name).read_bytes())
         except (OSError, ValueError) as error:
@@ -189,6 +152,12 @@ class Run:
             raise DamagedRunError(f"{self.path} is not an ltui run: its {name} is not ours")
         return content
 
+    def _typed(self, name: str, content: dict[str, object], kind: type[T]) -> T:
+        try:
+            return msgspec.convert(content, kind)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            raise DamagedRunError(f"{self.path} is not a whole ltui run: {name}: {error}") from None
+
     def _last_words(self) -> str:
         with suppress(OSError, IndexError):
             last = (self.path / LOG).read_text(errors="replace").strip().splitlines()[-1]
@@ -196,22 +165,26 @@ class Run:
         return "the worker died without a word: it was killed, or its machine restarted"
 
 
-def _has_model(keys: list[str]) -> bool:
-    return any(key.startswith(MODEL) for key in keys)
+def has_model(manifest: Manifest) -> bool:
+    """Whether a model's final answers are published, and not just an epoch's."""
+    return manifest.kind == "imported" or any(
+        keys.belongs_to(key, keys.MODEL) for key in manifest.arrays
+    )
 
 
-def write_json(path: Path, content: Json) -> None:
+def write_json(path: Path, record: object) -> None:
+    # Unlike msgspec, json can escape the bytes of a file name that is not UTF-8.
     with replacing(path) as file:
-        file.write(json.dumps(content, indent=1).encode())
+        file.write(json.dumps(msgspec.to_builtins(record), indent=1).encode())
 
 
 class _StoredArrays(Mapping[str, Array]):
     """Each array is memory-mapped when it is first asked for."""
 
-    def __init__(self, run: Run, keys: list[str], snapshot: dict[str, Array]) -> None:
+    def __init__(self, run: Run, published: list[str], live: dict[str, Array]) -> None:
         self._run = run
-        self._keys = dict.fromkeys([*keys, *snapshot])
-        self._open = snapshot
+        self._keys = dict.fromkeys([*published, *live])
+        self._open = live
 
     def __getitem__(self, key: str) -> Array:
         if key not in self._keys:
@@ -220,10 +193,11 @@ class _StoredArrays(Mapping[str, Array]):
             try:
                 if ".." in key.split("/") or key.startswith("/"):
                     raise ValueError("it lies outside the run")
-                self._open[key] = np.asarray(np.load(self._run.path / ARRAYS / f"{key}.npy", "r"))
+                stored = np.asarray(np.load(self._run.path / ARRAYS / f"{key}.npy", "r"))
             except (OSError, ValueError, EOFError) as error:
                 message = f"run '{self._run.name}' is damaged: array {key}: {first_line(error)}"
                 raise DamagedRunError(message) from None
+            self._open[key] = unpack_texts(stored) if keys.is_text(key) else stored
         return self._open[key]
 
     def __contains__(self, key: object) -> bool:

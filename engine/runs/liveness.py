@@ -12,9 +12,10 @@ import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import InputError
-from ..types import Json
+from .records import Manifest, SlurmJob
 
 LOCK, HEARTBEAT = "worker.lock", "heartbeat"
 HEARTBEAT_PERIOD = 5.0
@@ -44,13 +45,13 @@ def beat(folder: Path) -> None:
         file.write(f"{time.time():017.3f}")
 
 
-def is_alive(folder: Path, manifest: Json) -> bool:
+def is_alive(folder: Path, manifest: Manifest) -> bool:
     """Whether some worker has the run, or a scheduler is about to give it one."""
     if _is_locked(folder):
         return True
-    if manifest.get("job") and (queued := _is_in_slurm(manifest["job"])) is not None:
+    if manifest.job and (queued := _is_in_slurm(manifest.job)) is not None:
         return queued
-    if manifest.get("host") == socket.gethostname():
+    if manifest.host == socket.gethostname():
         return False
     with suppress(OSError, ValueError):
         return time.time() - float((folder / HEARTBEAT).read_text()) < HEARTBEAT_EXPIRY
@@ -66,20 +67,24 @@ def _is_locked(folder: Path) -> bool:
     return False
 
 
-_queue: tuple[float, set[str] | None] = (-HEARTBEAT_PERIOD, None)
+class _Queue(NamedTuple):
+    asked: float
+    jobs: set[str] | None
 
 
-def _is_in_slurm(job: Json) -> bool | None:
-    """None where there is no Slurm to ask. One `squeue` serves all runs for a few seconds."""
+_queue = _Queue(-HEARTBEAT_PERIOD, None)
+
+
+def _is_in_slurm(job: SlurmJob) -> bool | None:
+    """Whether Slurm has the job; None if there is none to ask. One `squeue` serves all runs."""
     global _queue
-    if time.time() - _queue[0] > HEARTBEAT_PERIOD or _queue[0] < job["submitted"]:
+    if time.time() - _queue.asked > HEARTBEAT_PERIOD or _queue.asked < job.submitted:
         asked, jobs = time.time(), None
         with suppress(OSError, subprocess.SubprocessError):
             command = ["squeue", "--noheader", "--array", "--format=%i"]
-            jobs = set(
-                subprocess.check_output(
-                    command, text=True, timeout=10, stderr=subprocess.DEVNULL
-                ).split()
+            listed = subprocess.check_output(
+                command, text=True, timeout=10, stderr=subprocess.DEVNULL
             )
-        _queue = asked, jobs
-    return None if _queue[1] is None else job["id"] in _queue[1]
+            jobs = set(listed.split())
+        _queue = _Queue(asked, jobs)
+    return None if _queue.jobs is None else job.id in _queue.jobs

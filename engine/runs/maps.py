@@ -8,18 +8,20 @@ import numpy as np
 
 from ..analysis.blocks import AbandonedError, abandoned
 from ..types import Floats
+from .cache import RunCache
 from .control import engine_command
 from .folder import Run
 
 
 def saved_umap(run: Run, split: str) -> Floats | None:
-    with suppress(ValueError, EOFError):
-        return np.asarray(np.load(io.BytesIO(run.cached(f"umap-{split}.npy") or b"")))
-    return None
+    """What `compute_umap` gave for these arrays, if it has run."""
+    content = RunCache(run, run.manifest()).read(f"umap-{split}")
+    return np.asarray(np.load(io.BytesIO(content))) if content else None
 
 
 def compute_umap(run: Run, split: str) -> Floats:
     """The position of each of the split's `map_rows`. Raises RuntimeError if UMAP fails."""
+    cache = RunCache(run, run.manifest())
     command = engine_command("training.umap_map", str(run.path), split)
     with subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
@@ -35,5 +37,5 @@ def compute_umap(run: Run, split: str) -> Floats:
         raise RuntimeError(
             (errors.decode(errors="replace").strip().splitlines() or ["it was killed"])[-1]
         )
-    run.cache(f"umap-{split}.npy", output)
+    cache.write(f"umap-{split}", output)
     return np.asarray(np.load(io.BytesIO(output)))

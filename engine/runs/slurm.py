@@ -5,7 +5,7 @@ import re
 import signal
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from shutil import which
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from ..errors import InputError, first_line, missing_extra
 from . import control
 from .folder import Run
+from .records import SlurmJob
 from .writer import RunWriter
 
 WARNING_SECONDS = 30
@@ -65,11 +66,12 @@ def submit(writers: list[RunWriter], resources: Resources) -> None:
         problem = f"Slurm refused the job: {first_line(error)}"
         for writer in writers:
             with writer:
-                writer.update(status="failed", error=problem, refused=True)
+                writer.set_status("failed", problem, refused=True)
         raise InputError(problem) from None
     for writer, job in zip(writers, jobs, strict=True):
         with writer:
-            writer.update(status="queued", job={"id": job.job_id, "submitted": time.time()})
+            queued = SlurmJob(job.job_id, time.time())
+            writer.write(replace(writer.manifest, status="queued", job=queued))
 
 
 class _Task:
@@ -81,11 +83,11 @@ class _Task:
         run = Run(Path(path))
         # The submitter records the job, then lets go of the run.
         for _ in range(600):
-            if run.manifest().get("job"):
+            if run.manifest().job:
                 break
             time.sleep(0.1)
         writer = RunWriter(run)
-        if writer.manifest["status"] == "finished" or writer.stop_requested():
+        if writer.manifest.status == "finished" or writer.stop_requested():
             return writer.close()
         # On the class, since submitit pickles the instance when it requeues.
         _Task.worker = control.launch(writer)

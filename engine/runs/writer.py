@@ -4,12 +4,15 @@ import os
 import shutil
 import socket
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from ..analysis import keys
+from ..analysis.texts import pack_texts
 from ..files import PARTIAL, replacing
-from ..types import Array, Json
+from ..types import Array
 from . import liveness
 from .events import EventLog
 from .folder import (
@@ -24,11 +27,14 @@ from .folder import (
     Run,
     write_json,
 )
+from .records import DataCard, Manifest, Status
 
 
 class RunWriter:
-    def __init__(self, run: Run, lock: int | None = None, manifest: Json | None = None) -> None:
-        """Takes the run's lock, or takes over the descriptor that holds it."""
+    """Holds a run's lock, and makes every change to its files."""
+
+    def __init__(self, run: Run, lock: int | None = None, manifest: Manifest | None = None) -> None:
+        """Take the run's lock, or take over the descriptor that holds it."""
         self.run = run
         self.lock = liveness.acquire(run.path) if lock is None else lock
         self.manifest = manifest or run.manifest()
@@ -44,34 +50,45 @@ class RunWriter:
         self.events.close()
         os.close(self.lock)
 
-    def update(self, **changes: object) -> None:
-        write_json(self.run.path / MANIFEST, self.manifest | changes)
-        self.manifest |= changes
+    def write(self, manifest: Manifest) -> None:
+        write_json(self.run.path / MANIFEST, manifest)
+        self.manifest = manifest
 
-    def claim(self, **changes: object) -> None:
-        """Mark the run as running here, and clear what a killed writer left."""
+    def set_status(
+        self, status: Status, error: str | None = None, *, refused: bool = False
+    ) -> None:
+        self.write(replace(self.manifest, status=status, error=error, refused=refused))
+
+    def claim(self) -> None:
+        """Mark the run as running in this process, and clear what a killed writer left."""
         for folder in (ARRAYS, MODELS, SCRATCH):
             for partial in (self.run.path / folder).rglob(f"{PARTIAL}*"):
                 partial.unlink()
-        self.update(status="running", error=None, host=socket.gethostname(), **changes)
+        self.manifest = replace(self.manifest, host=socket.gethostname(), pid=os.getpid())
+        self.set_status("running")
 
-    def describe_data(self, data: Json) -> None:
+    def describe_data(self, data: DataCard) -> None:
         write_json(self.run.path / DATA, data)
 
     def has(self, key: str) -> bool:
-        return key in self.manifest["arrays"]
+        return key in self.manifest.arrays
 
     def publish(self, arrays: Mapping[str, Array]) -> None:
-        """Readers see all of these arrays or none: they count once the manifest lists them."""
+        """Save arrays. Readers see all of them or none: they count once the manifest lists them."""
         for key, array in arrays.items():
+            stored = pack_texts(array) if keys.is_text(key) else np.ascontiguousarray(array)
             with replacing(self.run.path / ARRAYS / f"{key}.npy") as file:
-                np.save(file, np.ascontiguousarray(array), allow_pickle=False)
-        self.update(arrays=list(dict.fromkeys([*self.manifest["arrays"], *arrays])))
+                np.save(file, stored, allow_pickle=False)
+        self._revise(list(dict.fromkeys([*self.manifest.arrays, *arrays])))
 
     def snapshot(self, arrays: Mapping[str, Array]) -> None:
-        """The latest epoch's validation arrays, in one file so that they always agree."""
+        """Save the latest epoch's validation arrays, in one file so that they always agree."""
         with replacing(self.run.path / LIVE) as file:
             np.savez(file, allow_pickle=False, **arrays)
+        self._revise(self.manifest.arrays)
+
+    def _revise(self, arrays: list[str]) -> None:
+        self.write(replace(self.manifest, arrays=arrays, revision=self.manifest.revision + 1))
 
     def scratch(self, name: str) -> Path:
         """A place for what only resuming needs."""
@@ -80,7 +97,7 @@ class RunWriter:
     def stop_requested(self) -> bool:
         return (self.run.path / STOP).exists()
 
-    def finish(self, **changes: object) -> None:
-        self.update(status="finished", **changes)
+    def finish(self) -> None:
+        self.set_status("finished")
         (self.run.path / LIVE).unlink(missing_ok=True)
         shutil.rmtree(self.run.path / SCRATCH, ignore_errors=True)

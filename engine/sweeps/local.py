@@ -21,7 +21,7 @@ CORES_PER_JOB = 4
 
 
 def slots(jobs: int | None, *, use_gpus: bool) -> list[Slot]:
-    """At most one job per GPU, or without any, per core."""
+    """Share out the machine: at most one job per GPU, or without any, per core."""
     gpus = _gpus() if use_gpus else []
     count = min(jobs or len(gpus) or max(cores() // CORES_PER_JOB, 1), len(gpus) or cores())
     threads = dict.fromkeys(
@@ -32,7 +32,7 @@ def slots(jobs: int | None, *, use_gpus: bool) -> list[Slot]:
 
 
 def _gpus() -> list[str]:
-    """Without importing torch."""
+    """The GPUs that may be used, found without importing torch."""
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         return [name for name in visible.split(",") if name not in ("", "-1")]
     with suppress(OSError, subprocess.SubprocessError):
@@ -42,9 +42,9 @@ def _gpus() -> list[str]:
 
 
 def start(writers: list[RunWriter], free: list[Slot]) -> None:
-    """The new process inherits the members' locks, so that if it dies they show as interrupted."""
+    """Start the scheduler. It inherits the locks, so if it dies the runs show as interrupted."""
     for writer in writers:
-        writer.update(status="queued")
+        writer.set_status("queued")
     members = {str(writer.run.path): writer.lock for writer in writers}
     process = subprocess.Popen(
         control.engine_command("sweeps.local"),
@@ -62,23 +62,22 @@ def start(writers: list[RunWriter], free: list[Slot]) -> None:
 
 
 def _schedule(waiting: list[RunWriter], free: list[Slot]) -> None:
-    busy: list[tuple[control.Worker, Slot]] = []
+    busy: dict[control.Worker, Slot] = {}
     beaten = 0.0
     while waiting:
         for writer in [writer for writer in waiting if writer.stop_requested()]:
             waiting.remove(writer)
             with writer:
-                writer.update(status="stopped")
+                writer.set_status("stopped")
         if time.monotonic() - beaten > liveness.HEARTBEAT_PERIOD:
             beaten = time.monotonic()
             for writer in waiting:
                 liveness.beat(writer.run.path)
-        for worker, slot in [job for job in busy if job[0].poll() is not None]:
-            busy.remove((worker, slot))
-            free.append(slot)
+        for worker in [worker for worker in busy if worker.poll() is not None]:
+            free.append(busy.pop(worker))
         while waiting and free:
             slot = free.pop()
-            busy.append((control.launch(waiting.pop(0), slot), slot))
+            busy[control.launch(waiting.pop(0), slot)] = slot
         time.sleep(0.1)
 
 

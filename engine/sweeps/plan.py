@@ -10,18 +10,17 @@ from typing import Any
 
 from ..analysis.calibrators import CALIBRATORS
 from ..analysis.classifiers import CLASSIFIERS
-from ..analysis.evaluation import Method
+from ..analysis.method import Method
 from ..analysis.outputs import INFERENCES
-from ..config.request import read_toml, resolve, spelled
+from ..config.request import read_toml, resolve, spelled, validated
 from ..config.shipped import preset_files
 from ..errors import InputError, lookup, unknown
 from ..limits import check_size
 from ..reporting.formats import FLAT_FIGURES
-from ..reporting.sheets import label
 from ..runs import catalog, control
-from ..runs.folder import ACTIVE, Run
+from ..runs.folder import Run
 from ..runs.writer import RunWriter
-from ..types import Json
+from ..types import Options
 
 MAX_MEMBERS = 400
 """Each waiting member holds two open files, and 1,024 is a common limit."""
@@ -32,7 +31,7 @@ class Member:
     run: Run
     setting: str
     """Its values in the grid, but for the seed."""
-    request: Json
+    request: Options
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def locate(given: str) -> Path:
 
 
 def read(path: Path, flags: Mapping[str, Any], name: str | None = None) -> Sweep:
-    """Flags override the file; a flag for an option of the grid leaves that one value."""
+    """Expand a sweep file. Flags override it; one for an option of the grid leaves that value."""
     content, name = read_toml(path), name or path.stem
     grid = content.pop("grid", None)
     table = content.pop("table", {})
@@ -72,7 +71,7 @@ def read(path: Path, flags: Mapping[str, Any], name: str | None = None) -> Sweep
     members = []
     for values in product(*grid.values()):
         # A table among a key's values sets several options at once.
-        point: Json = {}
+        point: Options = {}
         for key, value in zip(grid, values, strict=True):
             point |= value if isinstance(value, dict) else {key: value}
         options = spelled(content | point, path.parent) | overrides
@@ -95,10 +94,10 @@ def read(path: Path, flags: Mapping[str, Any], name: str | None = None) -> Sweep
     return Sweep(name, members, *_table(table))
 
 
-def _agreeing(key: str, values: list[Any], flags: Json, folder: Path) -> list[Any]:
-    """Without the tables whose first option, which names their runs, a flag has set otherwise."""
+def _agreeing(key: str, values: list[Any], flags: Options, folder: Path) -> list[Any]:
+    """Drop the tables whose first option, which names their runs, a flag has set otherwise."""
 
-    def agrees(table: Json) -> bool:
+    def agrees(table: Options) -> bool:
         named = list(spelled(table, folder).items())[:1]
         return all(_short(flags.get(name, value)) == _short(value) for name, value in named)
 
@@ -115,7 +114,7 @@ def _short(value: object) -> str:
 def _table(table: object) -> tuple[list[str], list[str]]:
     wanted = {
         "methods": ["joint", "pick"],
-        "figures": ["balanced_accuracy", "many", "medium", "few", "ece"],
+        "figures": ["macro_f1", "balanced_accuracy", "many", "medium", "few", "ece"],
     }
     for key, names in table.items() if isinstance(table, dict) else [("table", None)]:
         if key not in wanted:
@@ -124,7 +123,7 @@ def _table(table: object) -> tuple[list[str], list[str]]:
             raise InputError(f"{key} in [table] must be a list of names")
         wanted[key] = names
     rows = product(INFERENCES, CLASSIFIERS, CALIBRATORS)
-    labels = ["pick", *(label(vars(Method(*row))) for row in rows)]
+    labels = ["pick", *(Method(*row).label for row in rows)]
     for method in wanted["methods"]:
         if method not in labels:
             raise unknown("method", method, labels)
@@ -139,9 +138,7 @@ def _table(table: object) -> tuple[list[str], list[str]]:
 def unfinished(sweep: Sweep) -> list[RunWriter]:
     """Creates or reopens each member that is neither finished nor under way."""
     for member in sweep.members:
-        if member.run.path.exists() and to_json(member.request) != member.run.manifest().get(
-            "request"
-        ):
+        if member.run.path.exists() and _differs(member):
             raise InputError(
                 f"run '{member.run.name}' exists with other options; remove it, or give the sweep"
                 " another --name"
@@ -150,13 +147,14 @@ def unfinished(sweep: Sweep) -> list[RunWriter]:
     for member in sweep.members:
         if not member.run.path.exists():
             writers.append(control.create(member.run.name, "trained", member.request))
-        elif member.run.state()["status"] not in (*ACTIVE, "finished"):
+        elif member.run.state().resumable:
             writers.append(control.reopen(member.run))
     return writers
 
 
-def to_json(request: Json) -> Json:
-    """As a manifest gives it back."""
-    return {
-        key: list(value) if isinstance(value, tuple) else value for key, value in request.items()
-    }
+def _differs(member: Member) -> bool:
+    """Whether a member's run was made from another request."""
+    saved = member.run.manifest()
+    # The presets gained their goal after format 1, which always had it.
+    goal = {"goal": saved.config.get("goal")} if "goal" in member.request else {}
+    return validated(goal | (saved.request or {})) != member.request

@@ -9,11 +9,11 @@ from ..data.augment import to_float
 from ..data.mirrors import mirror_sensitive
 from ..data.store import Reader
 from ..errors import listing
-from ..types import Json
+from ..types import Options
 from .job import Job
 
 
-def with_defaults(request: Json, job: Job, read_small: Reader, notes: list[str]) -> Config:
+def with_defaults(request: Options, job: Job, read_small: Reader, notes: list[str]) -> Config:
     """`read_small` gives the images at any size that is quick to get."""
     rows = job.splits.rows["train"]
     # Grey images are often digits or letters, even where too few are given to show it.

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 
@@ -18,7 +19,7 @@ class Hardware:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16 and not exact)
 
     @property
-    def precision(self) -> str:
+    def precision(self) -> Literal["bf16", "fp32"]:
         return "bf16" if self.bf16 else "fp32"
 
 
@@ -28,11 +29,10 @@ def choose(config: Config) -> Hardware:
         if torch.cuda.is_available()
         else []
     )
-    present = [
-        *(["cuda", *gpus] if gpus else []),
-        *["mps"] * torch.backends.mps.is_available(),
-        "cpu",
-    ]
+    present = ["cuda", *gpus] if gpus else []
+    if torch.backends.mps.is_available():
+        present.append("mps")
+    present.append("cpu")
     if config.device not in ("auto", *present):
         raise unknown("device on this machine", config.device, ["auto", *present])
     device = torch.device(present[0] if config.device == "auto" else config.device)
@@ -48,7 +48,12 @@ def choose(config: Config) -> Hardware:
 
 
 def _has_bf16(device: torch.device) -> bool:
-    """In hardware: emulated, it is many times slower than float32."""
+    """Whether the hardware has bf16. Emulated, it is many times slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+    if device.type != "cpu":
+        return False
+    if hasattr(torch.cpu, "get_capabilities"):
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    # torch 2.9 has no public call.
+    return bool(torch.cpu._is_avx512_bf16_supported())

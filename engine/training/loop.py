@@ -4,22 +4,26 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..analysis.accuracy import Accuracy, Groups
+from ..analysis import keys
 from ..analysis.heads import Head
-from ..analysis.outputs import MODEL, head_arrays
+from ..analysis.keys import MODEL
+from ..analysis.outputs import head_arrays
 from ..analysis.predictions import predict
+from ..analysis.samples import Samples
 from ..analysis.scores import Scores
+from ..analysis.tiers import TIERS, Tier
 from ..config.options import Config
 from ..data.samplers import class_shares
 from ..models.network import Network
 from ..models.tensors import prefixed, restore, save_tensors
-from ..runs.events import loggable
-from ..types import Floats, Ints
+from ..runs.events import Began, Stepped, Validated, loggable
+from ..types import Bools, Floats
 from .batches import Batches
 from .device import Hardware
 from .losses import make_loss
@@ -37,6 +41,11 @@ class DivergedError(Exception):
     """The loss is no longer a number."""
 
 
+class _Moment(NamedTuple):
+    time: float
+    step: int
+
+
 def trained_head(network: Network) -> Head:
     weight, bias = network.head.weight, network.head.bias
     return Head(
@@ -46,6 +55,8 @@ def trained_head(network: Network) -> Head:
 
 @dataclass
 class Training:
+    """The loop that trains one model."""
+
     network: Network
     member: int
     config: Config
@@ -53,8 +64,8 @@ class Training:
     reporter: Reporter
     batches: Batches
     validation_features: Callable[[], Floats]
-    validation_labels: Ints
-    groups: Groups
+    validation: Samples
+    tiers: dict[Tier, Bools]
     step: int = 0
     _aside: float = 0.0
     _unlogged: list[Tensor] = field(default_factory=list)
@@ -62,8 +73,9 @@ class Training:
     def run(self) -> None:
         config, network, per_epoch = self.config, self.network, self.batches.per_epoch
         optimizer = Optimizer(network, config)
-        # The step, then early stopping's best balanced accuracy and its epoch.
+        # Views of one saved tensor: the step, and early stopping's best goal and its epoch.
         marks = torch.zeros(3, dtype=torch.float64)
+        saved_step, best_score, best_epoch = marks
         best = (
             {name: t.clone() for name, t in network.state_dict().items()} if config.patience else {}
         )
@@ -72,14 +84,15 @@ class Training:
         path = self.reporter.writer.scratch(f"checkpoint{self.member}.safetensors")
         if path.exists():
             restore(path, state)
-        self.step = int(marks[0])
-        self._log("train", steps_per_epoch=per_epoch, epochs=config.epochs)
-        self._clock = self._began = time.monotonic(), self.step
+        self.step = int(saved_step)
+        self._log(Began(self.member, self.step, per_epoch, config.epochs))
+        self._clock = self._began = _Moment(time.monotonic(), self.step)
 
         def save() -> float:
-            """Returns when the next one is due."""
+            """Write a checkpoint, and return when the next one is due."""
             self._log_steps()
-            began, marks[0] = time.monotonic(), self.step
+            began = time.monotonic()
+            saved_step.fill_(self.step)
             save_tensors(path, state)
             seconds = time.monotonic() - began
             self._aside += seconds
@@ -88,9 +101,9 @@ class Training:
         due = time.monotonic() + CHECKPOINT_PERIOD
         counts = np.bincount(self.batches.labels)
         for epoch in range(self.step // per_epoch, config.epochs):
-            if config.patience and epoch - marks[2] > config.patience:
+            if config.patience and epoch - best_epoch > config.patience:
                 self.reporter.note(
-                    f"Stopped early after epoch {epoch}; kept epoch {int(marks[2]) + 1}"
+                    f"Stopped early after epoch {epoch}; kept epoch {int(best_epoch) + 1}"
                 )
                 break
             shares = class_shares(config.sampler, counts, epoch, config.epochs)
@@ -111,8 +124,9 @@ class Training:
                 self.step += 1
                 self._unlogged.append(loss.detach())
 
-                if self._validation_due() and (score := self._validate()) > marks[1] and best:
-                    marks[1:] = torch.tensor([score, epoch], dtype=torch.float64)
+                if self._validation_due() and (score := self._validate()) > best_score and best:
+                    best_score.fill_(score)
+                    best_epoch.fill_(epoch)
                     for name, tensor in network.state_dict().items():
                         best[name].copy_(tensor)
                 if self.reporter.stopping:
@@ -129,7 +143,7 @@ class Training:
     @property
     def _overhead(self) -> float:
         """The share of the time so far that went on validation, snapshots and checkpoints."""
-        return self._aside / (time.monotonic() - self._began[0])
+        return self._aside / (time.monotonic() - self._began.time)
 
     def _validation_due(self) -> bool:
         """After each epoch, but for some where epochs are so short that it would dominate."""
@@ -137,11 +151,11 @@ class Training:
         needed = bool(self.config.patience) or epochs == self.config.epochs
         return not rest and (needed or self._overhead < OVERHEAD)
 
-    def _log(self, event: str, **content: object) -> None:
-        self.reporter.writer.events.write(event, member=self.member, step=self.step, **content)
+    def _log(self, event: Began | Stepped | Validated) -> None:
+        self.reporter.writer.events.write(event)
 
     def _log_steps(self) -> None:
-        """The only place where the loop waits for the device."""
+        """Log the losses since last time. Only here does the loop wait for the device."""
         if not self._unlogged:
             return
         losses = torch.stack(self._unlogged).tolist()
@@ -151,14 +165,16 @@ class Training:
         now = time.monotonic()
         total = config.epochs * per_epoch
         remaining = (config.ensemble - self.member) * total - self.step
-        self._log(
-            "steps",
+        stepped = Stepped(
+            self.member,
+            self.step,
             loss=[loggable(loss) for loss in losses],
             lr=loggable(config.lr * schedule(config, self.step - 1, per_epoch)),
-            images_per_second=round(len(losses) * self.batches.size / (now - self._clock[0])),
-            left=round(remaining * (now - self._began[0]) / (self.step - self._began[1])),
+            images_per_second=round(len(losses) * self.batches.size / (now - self._clock.time)),
+            left=round(remaining * (now - self._began.time) / (self.step - self._began.step)),
         )
-        self._clock = now, self.step
+        self._log(stepped)
+        self._clock = _Moment(now, self.step)
         if not all(map(math.isfinite, losses)):
             self._diverged()
 
@@ -169,35 +185,41 @@ class Training:
         )
 
     def _validate(self) -> float:
-        """Log the epoch and refresh the live snapshot; returns the balanced accuracy."""
+        """Log the epoch and refresh the live snapshot; return the goal's value."""
         self._log_steps()
         began = time.monotonic()
         features = self.validation_features()
-        labels = self.validation_labels
         head = trained_head(self.network)
         logits = head.scores(features)
         if not np.isfinite(logits).all():
             self._diverged()
-        predictions = predict(Scores.of(logits), labels=labels)
+        predictions = predict(Scores.of(logits), labels=self.validation.labels)
         assert predictions.nll is not None
-        accuracy = Accuracy.of(predictions.predicted, labels, logits.shape[1])
-        figures = {
-            "loss": float(predictions.nll.mean()),
-            "balanced": accuracy.balanced,
-            **accuracy.by_group(self.groups),
-        }
+        tally = self.validation.tally(predictions.answers)
         if self.member == 0:
-            arrays = {f"{MODEL}/val/features": features, f"{MODEL}/val/joint": logits}
-            self.reporter.writer.snapshot(arrays | head_arrays(MODEL, "joint", vars(head)))
-        self._clock = time.monotonic(), self.step
-        self._aside += self._clock[0] - began
-        figures["overhead"] = self._overhead
-        self._log("epoch", **{name: loggable(value) for name, value in figures.items()})
-        return accuracy.balanced
+            arrays = {keys.features(MODEL, "val"): features, keys.scores(MODEL, "val"): logits}
+            self.reporter.writer.snapshot(arrays | head_arrays(MODEL, "joint", head.parts))
+        self._clock = _Moment(time.monotonic(), self.step)
+        self._aside += self._clock.time - began
+        many, medium, few = (loggable(tally.mean_recall(self.tiers[tier])) for tier in TIERS)
+        score = tally.score(self.config.goal)
+        validated = Validated(
+            self.member,
+            self.step,
+            loss=loggable(float(predictions.nll.mean())),
+            balanced=loggable(tally.score("balanced-accuracy")),
+            goal=loggable(score),
+            many=many,
+            medium=medium,
+            few=few,
+            overhead=loggable(self._overhead),
+        )
+        self._log(validated)
+        return score
 
 
 def _seed_dropout(device: torch.device, seed: int) -> None:
-    """`torch.manual_seed` would also queue work for every kind of device that is not in use."""
+    """Seed one device; `torch.manual_seed` would queue work for every kind of device."""
     if device.type == "cpu":
         torch.default_generator.manual_seed(seed)
     else:

@@ -2,6 +2,7 @@
 
 import time
 
+from ..analysis import keys
 from ..files import replacing
 from ..runs import control
 from .reporter import Reporter
@@ -12,21 +13,21 @@ def adopt(reporter: Reporter, index: int) -> bool:
 
     A part that is still queued is cancelled: it may be waiting for this very job's place.
     """
-    writer, member = reporter.writer, f"model{index}"
+    writer, member = reporter.writer, keys.model(index)
     part = writer.run.part(index)
     if not part.path.exists():
         return False
-    while (status := part.state()["status"]) == "running":
+    while (status := part.state().status) == "running":
         reporter.progress(f"Waiting for model {index + 1}", 0, 1)
         time.sleep(0.5)
     if status == "queued":
         control.request_stop(part)
-    if status != "finished" or part.data()["fingerprint"] != writer.run.data()["fingerprint"]:
+    if status != "finished" or part.data().fingerprint != writer.run.data().fingerprint:
         return False
     if (weights := part.weights_path(member)).exists():
         with replacing(writer.run.weights_path(member)) as file:
             file.write(weights.read_bytes())
     arrays = part.outputs().arrays
-    writer.publish({key: arrays[key] for key in arrays if key.startswith(member)})
+    writer.publish({key: arrays[key] for key in arrays if keys.belongs_to(key, member)})
     part.discard_bulk()
     return True

@@ -7,8 +7,11 @@ import numpy as np
 import torch
 from torch import nn
 
+from ..analysis import keys
 from ..analysis.classifiers import CLASSIFIERS
-from ..analysis.outputs import MODEL, head_arrays
+from ..analysis.keys import MODEL
+from ..analysis.method import Scoring
+from ..analysis.outputs import head_arrays
 from ..data.augment import to_float
 from ..data.shifts import shift
 from ..data.store import Reader
@@ -32,15 +35,21 @@ from .reporter import Reporter
 def run_model(reporter: Reporter) -> None:
     job = prepare(reporter)
     stages = Stages(job, reporter)
-    if (index := reporter.writer.manifest.get("member")) is not None:
+    if (index := reporter.writer.manifest.member) is not None:
         stages.train_and_score(index)
         return
     for index in range(job.config.ensemble):
-        member = f"model{index}"
-        if not (reporter.writer.has(f"{member}/heads/joint/weight") or adopt(reporter, index)):
+        member = keys.model(index)
+        if not (
+            reporter.writer.has(keys.part(member, "joint", "weight")) or adopt(reporter, index)
+        ):
             stages.train_and_score(index)
         fit_heads(reporter, member)
-        if index == 0 and job.config.dropout and not reporter.writer.has("pass0/test/joint"):
+        if (
+            index == 0
+            and job.config.dropout
+            and not reporter.writer.has(keys.scores(keys.dropout_pass(0), "test"))
+        ):
             stages.score_with_dropout()
 
 
@@ -51,7 +60,7 @@ class Stages:
         self.scoring = job.hardware if job.model.pretrained else replace(job.hardware, bf16=False)
 
     def train_and_score(self, index: int) -> None:
-        job, member = self.job, f"model{index}"
+        job, member = self.job, keys.model(index)
         network = self._network(index)
         if job.trains_backbone:
             self._train(network, index, job.read)
@@ -65,14 +74,16 @@ class Stages:
         if job.trains_backbone or job.config.checkpoint or is_factory(job.config.model):
             save_tensors(self.writer.run.weights_path(member), network.backbone.state_dict())
         head = trained_head(network)
-        arrays: dict[str, Array] = {f"{s}/labels": job.splits.labels_of("test") for s in job.shifts}
+        arrays: dict[str, Array] = {
+            keys.samples(s, "labels"): job.splits.labels_of("test") for s in job.shifts
+        }
         for split, (values,) in features.items():
             if not np.isfinite(values).all():
                 raise InputError(f"{job.config.model} gives features that are not numbers")
-            arrays[f"{member}/{split}/features"] = values
+            arrays[keys.features(member, split)] = values
             if split != "train":
-                arrays[f"{member}/{split}/joint"] = head.scores(values)
-        self.writer.publish(arrays | head_arrays(member, "joint", vars(head)))
+                arrays[keys.scores(member, split)] = head.scores(values)
+        self.writer.publish(arrays | head_arrays(member, "joint", head.parts))
 
     def score_with_dropout(self) -> None:
         job, outputs = self.job, self.writer.run.outputs()
@@ -91,7 +102,8 @@ class Stages:
             for split, passes in features.items():
                 if split != "train" or name == "joint":
                     arrays |= {
-                        f"pass{n}/{split}/{name}": head.scores(x) for n, x in enumerate(passes)
+                        keys.scores(keys.dropout_pass(n), split, name): head.scores(x)
+                        for n, x in enumerate(passes)
                     }
         self.writer.publish(arrays)
 
@@ -129,8 +141,7 @@ class Stages:
         batches = Batches(
             inputs, rows["train"], job.splits.labels_of("train"), job.config, job.hardware.device
         )
-        labels = job.splits.labels_of("val")
-        groups = self.writer.run.outputs().groups
+        outputs = self.writer.run.outputs()
         Training(
             network,
             index,
@@ -139,8 +150,8 @@ class Stages:
             self.reporter,
             batches,
             validation_features,
-            labels,
-            groups,
+            Scoring(job.config.goal, job.config.mix).samples(outputs, "val"),
+            outputs.tiers,
         ).run()
 
     @cached_property

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from ..analysis.mix import mix_shares
 from ..config.options import Config
 from ..config.recipes import PHOTO_BACKBONE, SMALL_IMAGE
 from ..config.request import to_config
@@ -18,7 +19,8 @@ from ..labels import read_counts
 from ..models import classes, factory
 from ..models.libraries import UnavailableError
 from ..models.names import allow_import
-from ..types import Ints, Json
+from ..runs.events import Accepted
+from ..types import Ints, Options
 from . import device
 from .defaults import with_defaults
 from .job import Job
@@ -28,13 +30,13 @@ from .reporter import Reporter
 
 def prepare(reporter: Reporter) -> Job:
     writer = reporter.writer
-    request = dict(writer.manifest["config"])
-    training = writer.manifest["kind"] == "trained"
+    request = dict(writer.manifest.config)
+    training = writer.manifest.kind == "trained"
     config = to_config(request)
     hardware = device.choose(config)
     for name in set(config.shifts) - {shifts.NONE}:
         shifts.shift(name)
-    allow_import(writer.manifest)
+    allow_import(config.model, writer.manifest.directory)
 
     reporter.progress("Reading the data", 0, 1)
     source = open_source(config, reporter.progress)
@@ -60,9 +62,10 @@ def prepare(reporter: Reporter) -> Job:
         counts = splits.train_counts
     else:
         splits, counts = _split_for_scoring(source, usable, config, model)
+    mix_shares(config.mix, splits.classes, counts)  # Refuses a mix that does not fit.
     read = store.streamed(source.fetch, geometry) if streams else decoded.read
     job = Job(to_config(request), hardware, splits, native, model, read, training, trains_backbone)
-    begun = "versions" in writer.manifest
+    begun = writer.manifest.versions is not None
     if training and not begun:
         job = replace(job, config=with_defaults(request, job, decoded.read, notes))
 
@@ -71,18 +74,18 @@ def prepare(reporter: Reporter) -> Job:
     if not begun:
         publish_samples(reporter, source, splits, decoded.read, thumbnail)
         record(reporter, job, counts, notes + splits.notes, fingerprint, weights)
-    elif fingerprint != writer.run.data()["fingerprint"]:
+    elif fingerprint != writer.run.data().fingerprint:
         raise InputError(
             f"the data at {config.data} has changed since this run began; start a new run"
         )
-    elif weights != writer.run.data().get("checkpoint_fingerprint", weights):
+    elif writer.run.data().checkpoint_fingerprint not in (None, weights):
         raise InputError(f"{config.checkpoint} has changed since this run began; start a new run")
-    writer.events.write("ready")
+    writer.events.write(Accepted())
     return job
 
 
 def _model(
-    request: Json, source: Source, native: Geometry, notes: list[str], *, training: bool
+    request: Options, source: Source, native: Geometry, notes: list[str], *, training: bool
 ) -> factory.Model:
     """Where the request leaves the model open, this writes its choice into it."""
     config = to_config(request)

@@ -1,20 +1,23 @@
 """What a run keeps of its data and options, so that it opens without the data set."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from ..analysis.accuracy import group_classes
-from ..analysis.outputs import UNKNOWN, encode_paths
+from ..analysis import keys
+from ..analysis.outputs import UNKNOWN, USUAL_ROLES
+from ..analysis.texts import encode_texts
+from ..analysis.tiers import tier_classes
 from ..data import store
 from ..data.sources.source import Source
 from ..data.splits import Splits
 from ..errors import listing
 from ..geometry import Geometry
-from ..types import Ints, Json
+from ..runs.records import DataCard
+from ..types import Ints
 from .job import Job
 from .reporter import Reporter
 
@@ -37,31 +40,29 @@ def record(
     fingerprint: str,
     weights: str | None,
 ) -> None:
-    """Also says what was found. The versions come last, and mark the run as begun."""
+    """Write the data's card and the settled options, and say what was found."""
     writer, hardware = reporter.writer, job.hardware
-    prints = {"fingerprint": fingerprint, "checkpoint_fingerprint": weights}
-    writer.describe_data(_description(job, counts, notes) | prints)
+    card = DataCard(
+        job.splits.classes,
+        None if counts is None else counts.tolist(),
+        job.config.groups,
+        {split: USUAL_ROLES.get(split, "shifted") for split in [*job.splits.rows, *job.shifts]},
+        notes,
+        native=job.native,
+        preprocessing=job.model.preprocessing,
+        fingerprint=fingerprint,
+        checkpoint_fingerprint=weights,
+    )
+    writer.describe_data(card)
     for note in [*_summary(job, counts), *notes]:
         reporter.note(note)
-    settled = asdict(job.config) | {
-        "precision": hardware.precision,
-        "threads": torch.get_num_threads(),
-    }
+    config = replace(job.config, precision=hardware.precision, threads=torch.get_num_threads())
     versions = {name: version(name) for name in ("longtail-tui", "torch", "torchvision", "numpy")}
-    writer.update(config=settled, versions=versions, device=str(hardware.device))
-
-
-def _description(job: Job, counts: Ints | None, notes: list[str]) -> Json:
-    preprocessing = job.model.preprocessing
-    return {
-        "classes": job.splits.classes,
-        "train_counts": None if counts is None else counts.tolist(),
-        "groups": job.config.groups,
-        "notes": notes,
-        "input": "images",
-        "native": asdict(job.native),
-        "preprocessing": asdict(preprocessing),
-    }
+    writer.write(
+        replace(
+            writer.manifest, config=asdict(config), versions=versions, device=str(hardware.device)
+        )
+    )
 
 
 def _summary(job: Job, counts: Ints | None) -> list[str]:
@@ -73,7 +74,7 @@ def _summary(job: Job, counts: Ints | None) -> list[str]:
     ]
     if counts is not None:
         groups = ", ".join(
-            f"{among.sum()} {name}" for name, among in group_classes(counts, config.groups).items()
+            f"{among.sum()} {name}" for name, among in tier_classes(counts, config.groups).items()
         )
         ratio = counts.max() / max(counts.min(), 1)
         lines.append(
@@ -92,13 +93,13 @@ def publish_samples(
     arrays = {}
     for split, rows in splits.rows.items():
         if split != UNKNOWN:
-            arrays[f"{split}/labels"] = splits.labels[rows]
-        arrays[f"{split}/paths"] = encode_paths([source.origin(row) for row in rows])
+            arrays[keys.samples(split, "labels")] = splits.labels[rows]
+        arrays[keys.samples(split, "paths")] = encode_texts([source.origin(row) for row in rows])
         if split in ("val", "test"):
             shrink = read
             if read(rows[:1]).shape[1:] != thumbnail.shape:
                 shrink = store.streamed(lambda row: read(np.array([row]))[0], thumbnail)
-            arrays[f"{split}/images"] = np.concatenate(
+            arrays[keys.samples(split, "images")] = np.concatenate(
                 [shrink(part) for part in np.array_split(rows, len(rows) // 1024 + 1)]
             )
     reporter.writer.publish(arrays)

@@ -12,27 +12,31 @@ from pathlib import Path
 
 from ..errors import InputError, first_line
 from ..runs import liveness
+from ..runs.events import Accepted
 from ..runs.folder import Run
+from ..runs.records import Status
 from ..runs.writer import RunWriter
 from .finish import conclude, fit_heads
 from .reporter import Reporter, StoppedError
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 STOP_GRACE = 60
 """Seconds to reach a checkpoint after a request to stop, before leaving without one."""
 
 
-def work(writer: RunWriter) -> str:
+def work(writer: RunWriter) -> Status:
     """Take a run as far as it goes, and return the status that it ends with."""
     reporter = Reporter(writer)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR2):
         signal.signal(number, lambda *_: setattr(reporter, "stopping", True))
     finished = threading.Event()
     threading.Thread(target=_watch, args=(reporter, finished), daemon=True).start()
-    ending: dict[str, object]
+    status: Status
+    problem, refused = None, False
     try:
-        writer.claim(pid=os.getpid())
-        if writer.manifest["kind"] == "imported":
-            writer.events.write("ready")
+        writer.claim()
+        if writer.manifest.kind == "imported":
+            writer.events.write(Accepted())
             fit_heads(reporter)
         else:
             from .pipeline import run_model
@@ -42,30 +46,20 @@ def work(writer: RunWriter) -> str:
         return "finished"
     except StoppedError:
         # Slurm's signal is a pre-emption: the job comes back, or the run shows as interrupted.
-        ending = {
-            "status": "queued"
-            if writer.manifest.get("job") and not writer.stop_requested()
-            else "stopped"
-        }
+        status = "queued" if writer.manifest.job and not writer.stop_requested() else "stopped"
     except InputError as error:
-        ending = {"status": "failed", "error": str(error), "refused": True}
+        status, problem, refused = "failed", str(error), True
     except Exception as error:
         traceback.print_exc()
-        full = isinstance(error, OSError) and error.errno in (
-            errno.ENOSPC,
-            errno.EDQUOT,
-            errno.EFBIG,
-        )
-        ending = {
-            "status": "interrupted" if full else "failed",
-            "error": f"{type(error).__name__}: {first_line(error)}",
-        }
+        full = isinstance(error, OSError) and error.errno in NO_ROOM
+        status = "interrupted" if full else "failed"
+        problem = f"{type(error).__name__}: {first_line(error)}"
     finally:
         finished.set()
     # If even this cannot be written, the dropped lock shows the run as interrupted.
     with suppress(OSError):
-        writer.update(**ending)
-    return str(ending["status"])
+        writer.set_status(status, problem, refused=refused)
+    return status
 
 
 def _watch(reporter: Reporter, finished: threading.Event) -> None:

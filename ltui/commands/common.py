@@ -50,13 +50,6 @@ Bins = Annotated[int, typer.Option(help="Bins of ECE and the reliability diagram
 Binning = Annotated[
     str, typer.Option(metavar="width|mass", help="Bins of equal width, or of equal mass.")
 ]
-Mix = Annotated[
-    str | None,
-    typer.Option(
-        metavar="split|balanced",
-        help="Fit and score calibration on the split's own class mix, or with classes balanced.",
-    ),
-]
 TrustedModel = Annotated[
     str | None,
     typer.Option("--model", help="Lets a run from elsewhere import its package.module:factory."),
@@ -67,12 +60,14 @@ def has_terminal() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
 
 
+def option_flags(names: Collection[str]) -> dict[str, Any]:
+    """The flags of these fields of `Config`."""
+    return {f.name: _flag(f.type, f.metadata) for f in fields(Config) if f.name in names}
+
+
 def with_run_options(names: Collection[str]) -> Callable[[F], F]:
     """Give a command a flag for each of these fields of `Config`, passed in its **options."""
-
-    return with_flags(
-        {f.name: _flag(f.type, f.metadata) for f in fields(Config) if f.name in names}
-    )
+    return with_flags(option_flags(names))
 
 
 def with_flags(annotations: Mapping[str, Any]) -> Callable[[F], F]:
@@ -93,7 +88,7 @@ def with_flags(annotations: Mapping[str, Any]) -> Callable[[F], F]:
 
 
 def _flag(kind: Any, metadata: Any) -> Any:
-    """Values stay text here, so that flags and files get the same checks and messages."""
+    """An option's flag. Its value stays text, so that flags and files get the same checks."""
     plain = kind if get_origin(kind) in (None, tuple, Literal) else get_args(kind)[0]
     text, settings = metadata["description"], {"rich_help_panel": metadata["title"]}
     if get_origin(plain) is Literal:

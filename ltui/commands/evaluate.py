@@ -12,6 +12,7 @@ app = typer.Typer()
 
 
 EVAL_OPTIONS = [
+    "goal", "mix",
     "path_column", "label_column", "images", "checkpoint", "checkpoint_key",
     "classes", "subset", "train_counts", "groups", "limit", "image_size", "crop",
     "interpolation", "mean", "std", "shifts", "device", "precision", "threads",
@@ -46,6 +47,7 @@ def eval_(
     from engine.config.evaluations import plan
     from engine.models.names import trust
     from engine.runs import catalog, control
+    from engine.runs.records import Published
     from ltui.commands import follow, inspect
     from ltui.commands.printing import say
 
@@ -59,11 +61,10 @@ def eval_(
     for evaluation, run_name in zip(evaluations, names, strict=True):
         trust(evaluation.request["model"], os.getcwd())
         free = catalog.free_name(run_name) if several else run_name
-        writer = control.create(
-            free, "evaluated", evaluation.request, published=evaluation.published
-        )
+        published = {on: Published(**figures) for on, figures in evaluation.published.items()}
+        writer = control.create(free, "evaluated", evaluation.request, published or None)
         if not several:
-            return follow.attend(
+            return follow.see_through(
                 writer.run, control.launch(writer), headless=headless, ascii_only=ascii_only
             )
         say(f"Run {free}")

@@ -1,4 +1,4 @@
-"""Commands that take the corrected model away: export and predict."""
+"""Commands about the shipped model: choose, export and predict."""
 
 import json
 import sys
@@ -7,74 +7,56 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from engine.analysis.calibrators import CALIBRATORS
-from engine.analysis.classifiers import CLASSIFIERS
-from engine.analysis.outputs import INFERENCES, Outputs
 from engine.errors import InputError, lookup
-from engine.types import Json
-from ltui.commands.common import AsJson, Force, Mix, RunName, TrustedModel, choice, with_flags
+from ltui.commands.common import AsJson, Force, RunName, TrustedModel
+from ltui.commands.shipping_flags import changes_of, with_shipping_flags
 
 if TYPE_CHECKING:
-    from engine.reporting.selection import Selected
-    from engine.runs.folder import Run
+    from engine.api import Analysis
 
 app = typer.Typer()
 
-PANEL: Json = {
-    "rich_help_panel": "Method (by default your saved choice, or else validation's pick)"
-}
-with_method_flags = with_flags(
-    {
-        "classifier": Annotated[str | None, choice("The classifier.", CLASSIFIERS, **PANEL)],
-        "calibrator": Annotated[str | None, choice("The calibrator.", CALIBRATORS, **PANEL)],
-        "inference": Annotated[str | None, choice("One pass, or several.", INFERENCES, **PANEL)],
-        "tau": Annotated[float | None, typer.Option(help="The classifier's τ.", **PANEL)],
-        "target_accuracy": Annotated[
-            float | None,
-            typer.Option(
-                help="Add the confidence threshold that gives this accuracy on validation.", **PANEL
-            ),
-        ],
-        "mix": Mix,
-    }
-)
+
+@app.command(epilog="Example: ltui choose mine --classifier logit-adjust --target-recall bear=0.9")
+@with_shipping_flags
+def choose(
+    run: RunName,
+    forget: Annotated[
+        bool, typer.Option("--forget", help="Drop the saved choice, and ship the pick.")
+    ] = False,
+    **flags: Any,
+) -> None:
+    """Keep a method, a goal or promises with a run, for `export` and `predict` to use."""
+    from engine import api
+    from engine.reporting.summary import summarise
+    from engine.text import printable
+
+    analysis = api.open(run)
+    if forget and any(value is not None for value in flags.values()):
+        raise InputError("--forget takes no other flags; choose again after it")
+    analysis = analysis.forget() if forget else analysis.choose(**changes_of(flags))
+    if analysis.final:
+        analysis.headline()
+    for sentence in summarise(*analysis.main_rows(), analysis.scoring.goal):
+        print(printable(sentence))
 
 
-def _select(
-    name: str, options: Json, shown: str | None = None
-) -> tuple["Run", Outputs, "Selected"]:
-    from engine.analysis.evaluation import Evaluator, Scoring
-    from engine.reporting.saved import describe, usable_choice
-    from engine.reporting.selection import select
-    from engine.runs import catalog
-    from engine.runs.folder import Choice
+def _shipped(run: str, flags: dict[str, Any]) -> "Analysis":
+    """The run under these flags, once the user has been told what it ships."""
+    from engine import api
     from ltui.commands.printing import say
 
-    changes = dict(options)
-    mix, target = changes.pop("mix"), changes.pop("target_accuracy")
-    run = catalog.find(name)
-    outputs, status = run.outputs(live=False), run.state()["status"]
-    if not outputs.splits:
-        raise InputError(f"run '{run.name}' has no finished model; it is {status}")
-    saved = Choice.from_json(json.loads(shown)) if shown else run.choice()
-    mix = mix or (saved.mix if saved else Scoring.mix)
-    evaluator = Evaluator(
-        outputs,
-        Scoring(mix=mix, target_accuracy=Scoring.target_accuracy if target is None else target),
-    )
-    selected = select(
-        evaluator,
-        saved if shown else usable_choice(run, evaluator),
-        changes,
-        want_threshold=target is not None,
-    )
-    threshold = "" if selected.threshold is None else f", threshold {selected.threshold:.4f}"
-    say(f"Using {describe(selected.settled)}{threshold}: {selected.chosen_by}")
-    return run, outputs, selected
+    analysis = api.open(run).amended(**changes_of(flags))
+    threshold, headline = analysis.fitted.decision.threshold, analysis.headline()
+    bar = "" if threshold is None else f" (threshold {threshold:.4f})"
+    say(f"Using {headline.description}{bar}: {analysis.shipment.reason}")
+    for warning in headline.warnings:
+        say(f"{warning}.")
+    return analysis
 
 
 @app.command(epilog="Example: ltui export mine -o corrected.pt2")
-@with_method_flags
+@with_shipping_flags
 def export(
     run: RunName,
     output: Annotated[
@@ -82,22 +64,19 @@ def export(
     ],
     model: TrustedModel = None,
     force: Force = False,
-    shown: Annotated[str | None, typer.Option(hidden=True, help="The screen's choice.")] = None,
-    **options: Any,
+    **flags: Any,
 ) -> None:
-    """Write the corrected model, with τ and T folded in, for plain PyTorch."""
-    found, outputs, selected = _select(run, options, shown)
-    from engine.export import corrected, files
+    """Write the shipped model, for plain PyTorch."""
+    analysis = _shipped(run, flags)
+    from engine.export.files import write_export
 
-    built = corrected.for_run(found, outputs, selected, model)
-    for path in files.write(
-        built, outputs, selected, output, files.provenance(found), overwrite=force
-    ):
+    card, predictor = analysis.model_card(), analysis.fitted
+    for path in write_export(card, predictor, analysis.run, output, force, model):
         print(path)
 
 
 @app.command(epilog="Example: ltui predict mine new-photos/ --format csv")
-@with_method_flags
+@with_shipping_flags
 def predict(
     run: RunName,
     images: Annotated[
@@ -108,7 +87,7 @@ def predict(
     ] = "text",
     as_json: AsJson = False,
     model: TrustedModel = None,
-    **options: Any,
+    **flags: Any,
 ) -> None:
     """Give each image's class and calibrated confidence."""
     from engine.data.sources.folders import image_files
@@ -118,36 +97,39 @@ def predict(
 
     lookup("format", format, dict.fromkeys(("text", "csv", "json")))
     files = image_files(images)
-    found, outputs, selected = _select(run, options)
-    if found.data()["input"] != "images":
+    analysis = _shipped(run, flags)
+    if analysis.card.input != "images":
         raise InputError(
-            f"run '{found.name}' was imported, so it has no model to run on images; `ltui export`"
-            " writes its correction"
+            f"run '{analysis.name}' was imported, so it has no model to run on images; `ltui"
+            " export` writes its correction"
         )
-    from engine.export.corrected import for_run
+    from engine.export.backbones import Backbones
     from engine.export.predict import predict_files
 
-    records = list(
-        predict_files(
-            for_run(found, outputs, selected, model), files, outputs.classes, selected.threshold
-        )
-    )
-    answers = [record for record in records if "error" not in record]
-    for record in records:
-        if "error" in record:
-            say(f"ltui: cannot read {record['path']}: {record['error']}")
-    if not answers:
+    assert analysis.run
+    backbones = Backbones(analysis.run, analysis.shipment.method.inference, model)
+    answers = list(predict_files(backbones, analysis.fitted, files))
+    for answer in answers:
+        if answer.error:
+            say(f"ltui: cannot read {answer.path}: {answer.error}")
+    records = [answer.record() for answer in answers]
+    readable = [record for record in records if "error" not in record]
+    if not readable:
         raise typer.Exit(2)
-    header = list(answers[0])
+    header = list(readable[0])
     if as_json or format == "json":
         print(json.dumps(records))
     elif format == "csv":
-        sys.stdout.write(
-            to_csv([header, *([record.get(key) for key in header] for record in records)])
-        )
+        rows = ([_joined(record.get(key)) for key in header] for record in records)
+        sys.stdout.write(to_csv([header, *rows]))
     else:
         cells = [
-            [f"{v:.4f}" if isinstance(v, float) else str(v) for v in answer.values()]
-            for answer in answers
+            [f"{v:.4f}" if isinstance(v, float) else str(_joined(v)) for v in record.values()]
+            for record in readable
         ]
         Printer().sheets([Sheet("", header, cells, names=2)])
+
+
+def _joined(value: object) -> object:
+    """A set of classes as one cell."""
+    return "|".join(value) if isinstance(value, list) else value

@@ -1,5 +1,6 @@
 """Staying with a worker after starting it: on the screen, or as lines of text."""
 
+import shlex
 import signal
 import sys
 import time
@@ -11,11 +12,11 @@ import typer
 
 from engine.errors import InputError
 from engine.runs import catalog, control
-from engine.runs.events import History
-from engine.runs.folder import ACTIVE, Run
+from engine.runs.events import History, Progressed
+from engine.runs.folder import Run
 from ltui.commands.common import has_terminal
 from ltui.commands.printing import Printer, overwrite, say
-from ltui.status import activity, quoted
+from ltui.status import activity, choice_flags, quoted
 
 if TYPE_CHECKING:
     from engine.sweeps.table import Standings
@@ -24,7 +25,7 @@ LINE_PERIOD = 10.0
 """Seconds between progress lines where they cannot overwrite one another."""
 
 
-def attend(
+def see_through(
     run: Run,
     worker: control.Worker | None,
     *,
@@ -42,26 +43,26 @@ def attend(
     elif on_screen:
         explore(run, ascii_only=ascii_only)
     else:
-        from engine.reporting.saved import run_report
+        from engine.api import Analysis
 
-        Printer(ascii_only=ascii_only).report(run_report(run))
+        Printer(ascii_only=ascii_only).report(Analysis.of_run(run).results())
 
 
 def explore(first: "Run | Standings | None", *, ascii_only: bool) -> None:
-    from engine.reporting.saved import describe
+    """Run the screen, then say what was left unkept or is still running."""
     from ltui.screen.app import Explorer
 
     app = Explorer(first, ascii_only=ascii_only)
     app.run()
-    for opened in app.opened:
-        with suppress(InputError):
-            if choice := opened.choice():
-                method = choice.exported if opened.outputs().scored else choice.method
-                bar = f", threshold {choice.threshold:.4f}" if choice.threshold else ""
-                say(f"Saved with {opened.name}, for report and export: {describe(method)}{bar}")
-        if catalog.entry(opened).state["status"] in ACTIVE:
-            name = quoted(opened)
-            say(f"{opened.name} goes on in the background.")
+    for run, session in app.sessions.items():
+        name = quoted(run)
+        if unkept := session.unkept():
+            headline = session.shipped.current
+            still = f"; {run.name} still ships {headline.description}" if headline else ""
+            say(f"Looking changed nothing{still}. K keeps what is on screen, as does:")
+            say(f"  ltui choose {name} {shlex.join(choice_flags(unkept))}")
+        if catalog.entry(run).state.active:
+            say(f"{run.name} goes on in the background.")
             say(f"To return: ltui open {name}    To stop it: ltui stop {name}")
     if app.return_code:
         raise typer.Exit(app.return_code)
@@ -80,7 +81,7 @@ def follow(
         lines.notes = len(history.notes)
     with interruptions() as interrupted:
         while True:
-            ended = worker.poll() is not None if worker else run.state()["status"] not in ACTIVE
+            ended = worker.poll() is not None if worker else not run.state().active
             lines.show(history.update())
             if ended or (until_ready and history.ready and not interrupted):
                 break
@@ -90,17 +91,17 @@ def follow(
             time.sleep(1 if not worker else 0.2 if history.ready else 0.05)
     lines.clear()
     state = run.state()
-    status = state["status"]
-    refused = state.get("refused") and not history.ready
+    status = state.status
+    refused = state.refused and not history.ready
     if new and not history.ready and (refused or interrupted):
         catalog.remove(run)
     if refused:
-        raise InputError(state["error"])
+        raise InputError(state.error)
     if interrupted and status != "finished":
         say(f"Stopped. To go on: ltui resume {quoted(run)}" if run.path.exists() else "Stopped.")
         raise typer.Exit(130)
-    if status not in (*ACTIVE, "finished"):
-        say(f"ltui: run '{run.name}' {status}: {state.get('error') or 'by request'}")
+    if state.resumable:
+        say(f"ltui: run '{run.name}' {status}: {state.error or 'by request'}")
         raise typer.Exit(130 if status == "stopped" else 1)
 
 
@@ -137,7 +138,7 @@ class _Lines:
             say(note)
         self.notes = len(history.notes)
         text = activity(history, bar=self._live)
-        stage = history.activity.get("task", "training")
+        stage = history.activity.task if isinstance(history.activity, Progressed) else "training"
         if self._live and text != self._shown:
             overwrite(text)
             self._shown = text

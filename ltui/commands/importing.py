@@ -15,7 +15,7 @@ def _column(text: str, metavar: str = "NAME") -> Any:
 
 
 @app.command("import", epilog="Example: ltui import outputs.npz --name mine")
-@with_run_options(["train_counts", "groups"])
+@with_run_options(["goal", "mix", "train_counts", "groups"])
 def import_(
     file: Annotated[
         Path,
@@ -52,20 +52,20 @@ def import_(
 ) -> None:
     """Make a run from any model's saved outputs."""
 
+    from engine.analysis.method import Scoring
     from engine.config.options import Config
-    from engine.config.request import validated
+    from engine.config.request import spelled, validated
     from engine.importing import files, saving
     from engine.importing.proposal import ImportFlags
     from engine.runs import catalog
     from ltui.commands import follow
-    from ltui.commands.printing import say
-    from ltui.status import quoted
+    from ltui.commands.printing import print_headline, say
 
     name = catalog.free_name(file.stem) if name is None else name
     catalog.check_unused(name)
-    groups = (
-        validated({"groups": options["groups"]})["groups"] if options["groups"] else Config.groups
-    )
+    stated = spelled({key: options[key] for key in ("goal", "mix", "groups")}, Path.cwd())
+    # Checking options takes a tenth of a second, and a plain import has none.
+    settings = Config(**validated(stated)) if stated else Config()
     flags = ImportFlags(
         scores=scores,
         labels=labels,
@@ -79,14 +79,12 @@ def import_(
         classes=classes,
         train_counts=options["train_counts"],
     )
-    imported = files.from_file(file, flags, groups)
-    run, worker = saving.save(imported, name, str(file))
+    imported = files.from_file(file, flags, settings.groups)
+    run, worker = saving.save(imported, name, str(file), Scoring(settings.goal, settings.mix))
     for line in saving.summary(imported):
         say(line)
     del imported
     if worker or (has_terminal() and not headless):
-        follow.attend(run, worker, headless=headless, ascii_only=ascii_only)
+        follow.see_through(run, worker, headless=headless, ascii_only=ascii_only)
     else:
-        figures, name = run.manifest()["headline"], quoted(run)
-        print(f"As given: balanced accuracy {figures['joint']:.2%}, ECE {figures['joint_ece']:.2%}")
-        print(f"Next: ltui report {name}, or ltui open {name}")
+        print_headline(run)

@@ -1,25 +1,25 @@
 """Commands that show results: open, report and compare."""
 
-import json
 import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from engine.analysis.reliability import BINS
-from engine.analysis.selective import TARGET_ACCURACY
 from ltui.commands.common import (
     Ascii,
     AsJson,
     Binning,
     Bins,
     Force,
-    Mix,
     RunName,
     RunNames,
     has_terminal,
+    with_run_options,
 )
+from ltui.commands.shipping_flags import changes_of, with_purpose_flags
 
 app = typer.Typer()
 
@@ -39,6 +39,7 @@ def open_(run: RunName, ascii_only: Ascii = False) -> None:
 
 
 @app.command(epilog="Example: ltui report mine -o report.html")
+@with_purpose_flags
 def report(
     run: RunName,
     as_json: AsJson = False,
@@ -58,10 +59,6 @@ def report(
     tau: Annotated[float | None, typer.Option(help="Fix the τ of tau-norm.")] = None,
     bins: Bins = BINS,
     binning: Binning = "width",
-    mix: Mix = None,
-    target_accuracy: Annotated[
-        float, typer.Option(help="The accuracy that the confidence threshold aims at.")
-    ] = TARGET_ACCURACY,
     everything: Annotated[
         bool, typer.Option("--all", help="Also every calibrator and every class.")
     ] = False,
@@ -70,24 +67,23 @@ def report(
     ] = False,
     ascii_only: Ascii = False,
     force: Force = False,
+    **flags: Any,
 ) -> None:
     """Print or write a run's results."""
-    from engine.analysis.evaluation import Scoring
+    from engine import api
     from engine.errors import lookup
     from engine.files import check_free, write_output
     from engine.reporting.formats import FORMATS
-    from engine.reporting.saved import run_report
-    from engine.runs import catalog
     from ltui.commands.printing import Printer, progress_line
 
     kind = "json" if as_json else format or (output.suffix[1:].lower() if output else "text")
     render = lookup("format", kind, {**FORMATS, **({} if output else {"text": None})})
     if output:
         check_free(output, overwrite=force)
-    found = catalog.find(run)
-    scoring = Scoring(bins, binning, mix or (found.choice() or Scoring).mix, target_accuracy)
+    analysis = api.open(run).for_report(**changes_of(flags))  # type: ignore[misc]
+    analysis = analysis.rescored(replace(analysis.scoring, bins=bins, binning=binning))
     with progress_line() as progress:
-        results = run_report(found, split, tau, scoring, progress=progress)
+        results = analysis.results(split, tau=tau, progress=progress)
     if render and output:
         # The mark tells Excel that the text is UTF-8.
         write_output(
@@ -107,27 +103,30 @@ def report(
 
 
 @app.command(epilog="Example: ltui compare mine theirs")
+@with_run_options(["goal", "mix"])
 def compare(
     runs: RunNames,
     as_json: AsJson = False,
     bins: Bins = BINS,
     binning: Binning = "width",
-    mix: Mix = None,
     ascii_only: Ascii = False,
+    **options: Any,
 ) -> None:
     """Show runs side by side: results, what differs, and their reliability."""
-    from engine.analysis.evaluation import Scoring
-    from engine.reporting import compare as comparing
-    from engine.runs import catalog
+    from engine import api
+    from engine.api import compare as comparing
+    from engine.reporting.comparison import comparison_sheets
+    from engine.reporting.formats import to_json
     from ltui.commands.printing import Printer
     from ltui.draw.reports import comparison_plots
 
+    analyses = [api.open(run).amended(**options) for run in runs]
     records = comparing.compare(
-        [catalog.find(run) for run in runs], Scoring(bins, binning, mix or Scoring.mix)
+        [each.rescored(replace(each.scoring, bins=bins, binning=binning)) for each in analyses]
     )
     if as_json:
-        print(json.dumps({"runs": records}))
+        sys.stdout.write(to_json({"runs": records}))
         return
     printer = Printer(ascii_only=ascii_only)
-    printer.sheets(comparing.sheets(records))
+    printer.sheets(comparison_sheets(records))
     printer.grid(comparison_plots(records, printer.width))

@@ -8,12 +8,17 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
+from engine.analysis.tally import GOAL_NAMES
+from engine.api import Analysis
 from engine.reporting import sheets
+from engine.reporting.records import Report
+from engine.runs.folder import Run
 from engine.text import printable
-from engine.types import Json, Progress, silent
+from engine.types import Progress, silent
 from ltui.draw.glyphs import to_ascii
 from ltui.draw.grid import Grid, clip
 from ltui.draw.tables import table
+from ltui.status import quoted
 
 COLOURS = {
     "muted": "dim", "faint": "dim", "frame": "dim", "title": "bold", "many": "blue",
@@ -43,18 +48,34 @@ def progress_line() -> Iterator[Progress]:
         overwrite("")
 
 
+def print_headline(run: Run) -> None:
+    """Say what a finished run ships, and what to do next."""
+    headline, name = Analysis.of_run(run).headline(), quoted(run)
+    for what, score, ece in (
+        ("As given", headline.joint_score, headline.joint_ece),
+        (f"Ships {headline.description}", headline.score, headline.ece),
+    ):
+        calibration = "" if ece is None else f", ECE {ece:.2%}"
+        print(f"{what}: {GOAL_NAMES[headline.goal]} {score:.2%}{calibration}")
+    print(f"Next: ltui report {name}, or ltui open {name}")
+
+
 class Printer:
+    """Writes to standard output, in colour on a terminal."""
+
     def __init__(self, *, ascii_only: bool = False) -> None:
         self.console = Console(highlight=False)
         self.ascii_only = ascii_only or "utf" not in self.console.encoding
         self.width = min(self.console.width, 100)
+        self.table_width = self.console.width if self.console.is_terminal else None
+        """In a pipe or a file, a line is as long as it needs to be."""
 
     def sheets(self, tables: Iterable[sheets.Sheet]) -> None:
         for index, sheet in enumerate(tables):
             if sheet.title:
-                self._print(Text("\n" * bool(index) + printable(sheet.title), "bold"))
-            # In a pipe or a file, a line is as long as it needs to be.
-            self.grid(table(sheet, self.console.width if self.console.is_terminal else None))
+                gap = "\n" if index else ""
+                self._print(Text(gap + printable(sheet.title), "bold"))
+            self.grid(table(sheet, self.table_width))
             if sheet.caption:
                 self._print(Text(printable(sheet.caption), "dim"))
 
@@ -64,9 +85,11 @@ class Printer:
                 Text("\n" + "\n".join(f"Note: {printable(note)}." for note in notes)), 10_000
             )
 
-    def report(self, report: Json, *, everything: bool = False) -> None:
-        self.sheets(sheets.everything(report) if everything else sheets.summary(report))
-        self.notes(report["notes"])
+    def report(self, report: Report, *, everything: bool = False) -> None:
+        self._print(Text("\n".join(map(printable, report.summary))))
+        print()
+        self.sheets(sheets.all_sheets(report) if everything else sheets.main_sheets(report))
+        self.notes(report.notes)
 
     def grid(self, grid: Grid) -> None:
         if not self.console.is_terminal:

@@ -1,6 +1,5 @@
 """The sweep command."""
 
-import json
 import os
 import time
 from contextlib import suppress
@@ -39,6 +38,7 @@ def sweep(
 ) -> None:
     """Run a grid of options and seeds, skipping what is finished, and print mean ± deviation."""
     from engine.models.names import trust
+    from engine.reporting.formats import to_json
     from engine.runs import slurm as cluster
     from engine.sweeps import local, plan
     from engine.sweeps.table import Standings
@@ -62,21 +62,18 @@ def sweep(
         status = _follow(standings)
     standings.update()
     if as_json:
-        print(
-            json.dumps(
-                {"sweep": grid.name, "rows": standings.records(), "problems": standings.problems}
-            )
-        )
+        rows = [
+            {"setting": row.setting, "method": row.method, "n": row.n, **row.figures}
+            for row in standings.records()
+        ]
+        print(to_json({"sweep": grid.name, "rows": rows, "problems": standings.problems}), end="")
     else:
         printer = Printer(ascii_only=ascii_only)
         printer.sheets([standings.sheet()])
-        printer.notes(
-            [
-                *standings.problems,
-                *["It goes on in the background; the same command returns to it"]
-                * bool(standings.active),
-            ]
-        )
+        notes = standings.problems
+        if standings.active:
+            notes.append("It goes on in the background; the same command returns to it")
+        printer.notes(notes)
     raise typer.Exit(status or int(bool(standings.problems)))
 
 
@@ -88,8 +85,8 @@ def _follow(standings: "Standings") -> int:
     told = ""
     with interruptions() as interrupted:
         while active := standings.update().active:
-            if standings.tally != told:
-                say(told := standings.tally)
+            if standings.status_counts != told:
+                say(told := standings.status_counts)
             for run in active if interrupted else ():
                 with suppress(InputError):
                     control.request_stop(run)

@@ -56,7 +56,7 @@ def run(
     from engine.config.request import resolve
     from engine.models.names import trust
     from engine.runs import catalog, control
-    from ltui.commands.follow import attend
+    from ltui.commands.follow import see_through
 
     on_cluster = take_resources(options)
     request = resolve(preset, config, options)
@@ -68,7 +68,7 @@ def run(
     except InputError:
         catalog.remove(writer.run)
         raise
-    attend(writer.run, worker, headless=headless, detach=detach, ascii_only=ascii_only)
+    see_through(writer.run, worker, headless=headless, detach=detach, ascii_only=ascii_only)
 
 
 def _launch(writer: "RunWriter", on_cluster: "Resources | None") -> "Worker | None":
@@ -93,25 +93,28 @@ def resume(
     """Go on with a stopped or interrupted run, to the results it would have had."""
     from engine.models.names import allow_import, trust
     from engine.runs import catalog, control
-    from ltui.commands.follow import attend
+    from ltui.commands.follow import see_through
 
     found = catalog.find(run)
-    if found.state()["status"] == "finished":
-        return attend(found, None, headless=headless, detach=detach, ascii_only=ascii_only)
-    trust(model, found.manifest().get("directory", "."))
-    allow_import(found.manifest())
+    if found.state().status == "finished":
+        return see_through(found, None, headless=headless, detach=detach, ascii_only=ascii_only)
+    manifest = found.manifest()
+    trust(model, manifest.directory)
+    allow_import(manifest.config.get("model"), manifest.directory)
     on_cluster = take_resources(options)
     worker = _launch(control.reopen(found), on_cluster)
-    return attend(found, worker, headless=headless, detach=detach, ascii_only=ascii_only, new=False)
+    return see_through(
+        found, worker, headless=headless, detach=detach, ascii_only=ascii_only, new=False
+    )
 
 
 def home(*, ascii_only: bool) -> None:
     """`ltui` with no command."""
     from engine.runs import catalog, control
-    from ltui.commands.follow import attend, explore
+    from ltui.commands.follow import explore, see_through
     from ltui.commands.manage import ls
 
-    if any(entry.state["status"] != "foreign" for entry in catalog.scan()):
+    if any(entry.state.status != "foreign" for entry in catalog.scan()):
         return explore(None, ascii_only=ascii_only) if has_terminal() else ls()
     from engine.config.request import resolve
 
@@ -121,4 +124,4 @@ def home(*, ascii_only: bool) -> None:
     worker = control.launch(writer)
     if has_terminal():
         return explore(writer.run, ascii_only=ascii_only)
-    return attend(writer.run, worker, headless=True, ascii_only=ascii_only)
+    return see_through(writer.run, worker, headless=True, ascii_only=ascii_only)

@@ -29,7 +29,7 @@ def line_chart(
     log: bool = False,
     from_zero: bool = False,
 ) -> Grid:
-    """plotext aborts the process on a NaN or a point far off its axes, so it is given neither."""
+    """Draw lines against epochs. plotext aborts on a NaN or a far point, so it gets neither."""
     grid, lines = Grid(width, height), []
     for one in series:
         size = min(len(one.x), 2 * width)

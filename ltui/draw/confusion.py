@@ -22,7 +22,7 @@ def confusion_matrix(
     width: int,
     height: int,
 ) -> tuple[Grid, float]:
-    """With figures where they fit and shades where not; also how many classes share a cell."""
+    """Draw the matrix, with figures where they fit. Also return how many classes share a cell."""
     grid, count = Grid(width, height), len(order)
     gutter = (
         min(max(cell_len(clip(name, 10)) for name in names), max(width - 3 * count - 1, 3)) + 1
@@ -34,19 +34,22 @@ def confusion_matrix(
     tall = min(max((height - 1) // size, 1), 3)
     shares = confusion.shares(order, size)
     band = np.argsort(order) * size // count
-    mark = tuple(None if index is None else int(band[index]) for index in marked)
+    marked_row, marked_column = (None if index is None else int(band[index]) for index in marked)
     for row in range(size):
         y = 1 + row * tall
         if size == count:
             name = names[order[row]]
             grid.put(
-                0, y + (tall - 1) // 2, pad(name, gutter - 1), "key" if row == mark[0] else "muted"
+                0,
+                y + (tall - 1) // 2,
+                pad(name, gutter - 1),
+                "key" if row == marked_row else "muted",
             )
             grid.put_right(
                 gutter + (row + 1) * wide,
                 0,
                 _heading(name, wide),
-                "key" if row == mark[1] else "muted",
+                "key" if row == marked_column else "muted",
             )
         for column, share in enumerate(shares[row].tolist()):
             level = int(np.searchsorted(LEVELS, share))
@@ -62,7 +65,7 @@ def confusion_matrix(
                     gutter + column * wide,
                     y + down,
                     text,
-                    "cursor" if (row, column) == mark else role,
+                    "cursor" if (row, column) == (marked_row, marked_column) else role,
                 )
     if size < count:
         for x, y, text in (

@@ -33,7 +33,7 @@ def _with_ruler(plot: Grid, left: str, right: str) -> Grid:
 
 
 class TauCurves:
-    """Accuracy against τ per role; only the cursor is drawn again when τ moves."""
+    """Figures against τ, by role; only the cursor is drawn again when τ moves."""
 
     def __init__(self, curves: Mapping[str, Floats], limit: int, best: float) -> None:
         self.curves, self.limit, self.best = curves, limit, best
@@ -90,5 +90,17 @@ def risk_coverage(curve: RiskCoverage, coverage: float, width: int, height: int)
     marks.curve(plot, curve.coverage, curve.risk / top, "many")
     _upright(plot, coverage)
     return _with_ruler(
-        marks.with_axis(plot, "0%", f"{top:.0%}"[-3:] if top < 1 else "all"), "0", "coverage 100%"
+        marks.with_axis(plot, "0%", f"{top:.0%}"[-3:] if top < 1 else "all"), "0", "accepted 100%"
     )
+
+
+def precision_recall(
+    recall: Floats, precision: Floats, point: tuple[float, float] | None, width: int, height: int
+) -> Grid:
+    """A class's curve, and the recall and precision that the model has now."""
+    plot = Grid(width - GUTTER, height - 1)
+    marks.curve(plot, np.r_[0, recall], np.r_[precision[0], precision], "many")
+    if point:
+        across, up = point
+        plot.put(_column_of(across, plot.width), _column_of(1 - up, plot.height), "●", "accent")
+    return _with_ruler(marks.with_axis(plot, "0", "100", "50"), "0", "recall 100%")

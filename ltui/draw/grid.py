@@ -12,7 +12,7 @@ Span = tuple[str, str]
 
 
 def clip(text: str, width: int) -> str:
-    """Safe to show, and no wider than `width` cells."""
+    """Make text safe to show, and no wider than `width` cells."""
     text = printable(text)
     if cell_len(text) <= width:
         return text
@@ -24,7 +24,7 @@ def pad(text: str, width: int) -> str:
 
 
 class Grid:
-    """Drawing outside it is ignored, so that any size is safe."""
+    """Cells to draw on. Drawing outside it is ignored, so that any size is safe."""
 
     def __init__(self, width: int, height: int) -> None:
         self.width, self.height = max(width, 0), max(height, 0)
@@ -32,7 +32,7 @@ class Grid:
         self.roles = [["text"] * self.width for _ in range(self.height)]
 
     def put(self, x: int, y: int, text: str, role: str = "text") -> int:
-        """Returns the column after the text."""
+        """Write text, and return the column after it."""
         text = printable(text)
         cells = list(text) if cell_len(text) == len(text) else _cells(text)
         start, end = max(x, 0), min(x + len(cells), self.width)
@@ -64,9 +64,9 @@ class Grid:
             self.characters[y + row][x : x + width] = other.characters[row][:width]
             self.roles[y + row][x : x + width] = other.roles[row][:width]
 
-    def message(self, text: str, role: str = "muted") -> "Grid":
-        """Wrapped paragraphs in the middle."""
-        width = max(min(self.width - 2, 70), 1)
+    def message(self, text: str, role: str = "muted", widest: int = 70) -> "Grid":
+        """Write wrapped paragraphs in the middle."""
+        width = max(min(self.width - 2, widest), 1)
         lines = [line for part in text.split("\n") for line in ["", *wrap(printable(part), width)]][
             1:
         ]
@@ -76,7 +76,7 @@ class Grid:
         return self
 
     def framed(self, title: str, footer: list[Span] | None = None) -> "Grid":
-        """One cell larger on each side."""
+        """The grid in a titled frame, one cell larger on each side."""
         outer = Grid(self.width + 2, self.height + 2)
         outer.put(0, 0, f"╭{'─' * self.width}╮", "frame")
         outer.put(0, self.height + 1, f"╰{'─' * self.width}╯", "frame")

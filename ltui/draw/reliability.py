@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from engine.types import Json
+from engine.reporting.records import Diagram
 from ltui.draw import marks
 from ltui.draw.glyphs import EIGHTHS_HIGH
 from ltui.draw.grid import Grid
@@ -23,22 +23,23 @@ def bin_columns(edges: Sequence[float], width: int) -> list[tuple[int, int]]:
     return [(a, b - a) for a, b in pairwise(round(edge * usable) for edge in edges)]
 
 
-def reliability_diagram(diagram: Json, width: int, height: int) -> Grid:
+def reliability_diagram(diagram: Diagram, width: int, height: int) -> Grid:
     """Accuracy per confidence bin, the gap to its confidence, the diagonal, and the bins' counts.
 
-    `diagram` is a report's `reliability`. An empty bin has no bar.
+    An empty bin has no bar.
     """
-    columns = bin_columns(diagram["edges"], width - GUTTER)
+    columns = bin_columns(diagram.edges, width - GUTTER)
     footer = 2 if height >= 7 else 1
     plot = Grid(sum(columns[-1]), height - footer)
     for (x, size), accuracy, confidence, interval in zip(
-        columns, diagram["accuracy"], diagram["confidence"], diagram["interval"], strict=True
+        columns, diagram.accuracy, diagram.confidence, diagram.interval, strict=True
     ):
-        if accuracy is None:
+        if accuracy is None or confidence is None or interval is None:
             continue
         size = max(size - (size > 2), 1)
         # A bin with few samples is greyed, lest its chance height be read as miscalibration.
-        sure = interval[1] - interval[0] < 0.5
+        low, high = interval
+        sure = high - low < 0.5
         taken = marks.column(plot, x, size, accuracy, "many" if sure else "faint")
         level = round(confidence * plot.height)
         if sure and level > taken:
@@ -57,14 +58,14 @@ def reliability_diagram(diagram: Json, width: int, height: int) -> Grid:
     grid = Grid(width, height)
     grid.paste(0, 0, marks.with_axis(plot, "0", "1", "0.5"))
     grid.put(0, plot.height, "  n│", "muted")
-    most = math.log1p(max(diagram["count"]))
-    for (x, size), count in zip(columns, diagram["count"], strict=True):
+    most = math.log1p(max(diagram.count))
+    for (x, size), count in zip(columns, diagram.count, strict=True):
         text = short_number(count)
         if count and size >= 5:
             grid.put(GUTTER + x, plot.height, text, "muted")
         elif count:
-            level = EIGHTHS_HIGH[math.ceil(6 * math.log1p(count) / most)]
-            grid.put(GUTTER + x, plot.height, level * max(size - (size > 2), 1), "muted")
+            glyph = EIGHTHS_HIGH[math.ceil(6 * math.log1p(count) / most)]
+            grid.put(GUTTER + x, plot.height, glyph * max(size - (size > 2), 1), "muted")
     if footer > 1:
         grid.put(GUTTER, height - 1, f"0{'confidence':^{max(plot.width - 2, 0)}}1", "muted")
     return grid

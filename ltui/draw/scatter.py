@@ -21,7 +21,7 @@ def scatter(
     width: int,
     height: int,
 ) -> Grid:
-    """Wrong and highlighted points have their own glyphs, so they show without colour."""
+    """Draw points by class. Wrong and highlighted ones have glyphs that need no colour."""
     grid = Grid(width, height)
     # A few far points would otherwise squeeze the rest into a corner; they sit on the edge.
     low, high = np.quantile(points, [0.002, 0.998], axis=0)

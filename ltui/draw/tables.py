@@ -10,8 +10,8 @@ from engine.text import printable
 from ltui.draw.grid import Grid, clip, pad
 
 
-class Layout:
-    """Column widths that fit a table into `width`: first by narrower gaps, then by shorter text."""
+class TableLayout:
+    """Column widths that fit a table into `width`: by narrower gaps, then by shorter text."""
 
     def __init__(
         self, header: Sequence[str], rows: Sequence[Sequence[str]], names: int, width: int | None
@@ -44,7 +44,7 @@ class Layout:
 
 
 def table(sheet: Sheet, width: int | None = None) -> Grid:
-    layout = Layout(sheet.header, sheet.rows, sheet.names, width)
+    layout = TableLayout(sheet.header, sheet.rows, sheet.names, width)
     grid = Grid(layout.width, len(sheet.rows) + 2)
     grid.put(0, 0, "".join(layout.cells(sheet.header)), "title")
     grid.put(0, 1, "─" * layout.width, "frame")

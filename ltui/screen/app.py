@@ -17,6 +17,7 @@ from ltui.screen.damage import SparingDriver
 from ltui.screen.palette import DARK, LIGHT
 from ltui.screen.screens.run import RunScreen
 from ltui.screen.screens.runs import RunsScreen
+from ltui.screen.session import Session
 
 if TYPE_CHECKING:
     from engine.sweeps.table import Standings
@@ -39,7 +40,8 @@ class Explorer(ThemedApp):
         native = "NO_COLOR" in os.environ or None
         super().__init__(ascii_only=ascii_only, driver_class=SparingDriver, ansi_color=native)
         self._first = first
-        self.opened = [first] if isinstance(first, Run) else []
+        self.sessions: dict[Run, Session] = {}
+        """The latest of each run that was opened."""
         self.animation_level = "none"
         for theme in (DARK, LIGHT):
             self.register_theme(theme)
@@ -50,15 +52,21 @@ class Explorer(ThemedApp):
         self.theme = wanted if wanted in self.available_themes else usual
 
     def on_mount(self) -> None:
-        self.push_screen(RunScreen(self._first) if isinstance(self._first, Run) else RunsScreen())
+        self.push_screen(
+            self._screen_of(self._first) if isinstance(self._first, Run) else RunsScreen()
+        )
         if self._first and not isinstance(self._first, Run):
             from ltui.screen.screens.sweep import SweepScreen
 
             self.push_screen(SweepScreen(self._first))
 
     def on_runs_screen_opened(self, message: RunsScreen.Opened) -> None:
-        self.opened = list(dict.fromkeys([*self.opened, message.run]))
-        self.switch_screen(RunScreen(message.run))
+        self.switch_screen(self._screen_of(message.run))
+
+    def _screen_of(self, run: Run) -> RunScreen:
+        screen = RunScreen(run)
+        self.sessions[run] = screen.session
+        return screen
 
     def on_run_screen_left(self, message: RunScreen.Left) -> None:
         self.switch_screen(RunsScreen(message.run))

@@ -15,7 +15,7 @@ from ltui.screen.palette import AsciiFilter, Palette
 class ThemedApp(App[None]):
     def __init__(self, *, ascii_only: bool, **options: Any) -> None:
         self.ascii_only = ascii_only
-        self._ascii = [AsciiFilter()] * ascii_only
+        self._ascii = [AsciiFilter()] if ascii_only else []
         super().__init__(**options)
         self._palettes = lru_cache(
             lambda name: Palette(self.current_theme, colour=not self.no_color)
@@ -40,7 +40,7 @@ class ThemedApp(App[None]):
         return [*super().get_line_filters(), *self._ascii]
 
     def tell(self, text: str, *, problem: bool = False) -> None:
-        """A notification whose text is never read as markup."""
+        """Show a notification whose text is never read as markup."""
         self.notify(
             printable(text),
             severity="error" if problem else "information",

@@ -9,7 +9,7 @@ from engine.runs.control import module_command
 
 
 async def run_ltui(*arguments: str) -> list[str]:
-    """Its lines of output; or an `InputError` with its last words."""
+    """Run a command, and return its lines of output. Raises InputError with its last words."""
     process = await asyncio.create_subprocess_exec(
         *module_command("ltui", *arguments), stdin=DEVNULL, stdout=PIPE, stderr=PIPE
     )

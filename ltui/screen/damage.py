@@ -6,6 +6,7 @@ Over SSH that is the delay that the user feels, so its output passes through thi
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from textual import events
@@ -47,7 +48,8 @@ class Damage:
                 size = cell_len(text)
                 start, changed = self._changed(x, y, text, size, style)
                 if changed:
-                    out += [_move(x + start, y)] * (cursor != (x + start, y))
+                    if cursor != (x + start, y):
+                        out.append(_move(x + start, y))
                     out += [_restyle(pen, style), changed]
                     pen, cursor = style, (x + start + cell_len(changed), y)
                 x += size
@@ -89,16 +91,21 @@ def _move(x: int, y: int) -> str:
     return f"\x1b[{y + 1};{x + 1}H"
 
 
+class _Style(NamedTuple):
+    attributes: str
+    foreground: str
+    background: str
+
+
 @lru_cache(4096)
-def _parts(style: str) -> tuple[str, str, str]:
+def _parts(style: str) -> _Style:
     """An SGR string's attributes, foreground and background, in the order that Textual writes."""
     colour = r"(?:{0}8;2;\d+;\d+;\d+|{0}8;5;\d+|{0}[0-79]|{1}[0-7])(?:;|$)"
     pattern = rf"((?:[1-9](?:;|$))*)({colour.format(3, 9)})?({colour.format(4, 10)})?"
     match = re.fullmatch(pattern, style)
     if not match:
-        return style, "", ""
-    attributes, foreground, background = (part.rstrip(";") for part in match.groups(""))
-    return attributes, foreground, background
+        return _Style(style, "", "")
+    return _Style(*(part.rstrip(";") for part in match.groups("")))
 
 
 def _background(style: str) -> str:
@@ -111,11 +118,10 @@ def _restyle(old: str, new: str) -> str:
     if old == new:
         return ""
     was, now = _parts(old), _parts(new)
-    if was[0] != now[0] or not (now[1] and now[2]):
+    if was.attributes != now.attributes or not (now.foreground and now.background):
         return f"\x1b[0;{new}m" if new else "\x1b[0m"
-    return (
-        f"\x1b[{';'.join(part for part, before in zip(now, was, strict=True) if part != before)}m"
-    )
+    changed = (part for part, before in zip(now, was, strict=True) if part != before)
+    return f"\x1b[{';'.join(changed)}m"
 
 
 class SparingDriver(LinuxDriver):

@@ -3,18 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-from textual.widget import Widget
 
 from engine.types import Ints
-from ltui.screen.base import app_of
 from ltui.screen.figures import Confidence
-from ltui.screen.session import Session
 
 
 @dataclass(frozen=True)
 class Query:
+    """The samples of a class, of a class and an answer, or of a confidence bin."""
+
     true: int | None = None
-    predicted: int | None = None
+    answered: int | None = None
     bin: int | None = None
 
     def rows(self, confidence: Confidence) -> Ints:
@@ -24,39 +23,35 @@ class Query:
         wanted = np.ones(len(labels), bool)
         for values, value in (
             (labels, self.true),
-            (predictions.predicted, self.predicted),
-            (confidence.reliability.bin, self.bin),
+            (predictions.answers, self.answered),
+            (confidence.reliability.bin if confidence.reliability else None, self.bin),
         ):
             if value is not None:
                 wanted &= values == value
         rows = np.flatnonzero(wanted)
-        right = predictions.predicted[rows] == labels[rows]
+        right = predictions.answers[rows] == labels[rows]
         return rows[np.lexsort((np.where(right, 1, -1) * predictions.confidence[rows], right))]
 
     def title(self, confidence: Confidence) -> str:
-        names, edges = confidence.view.outputs.classes, confidence.reliability.edges
+        names = confidence.view.outputs.classes
         if self.true is None:
             assert self.bin is not None
+            assert confidence.reliability
+            edges = confidence.reliability.edges
             return f"Confidence {edges[self.bin]:.2f}–{edges[self.bin + 1]:.2f}"
         return (
             names[self.true]
-            if self.predicted is None
-            else f"{names[self.true]} taken for {names[self.predicted]}"
+            if self.answered is None
+            else f"{names[self.true]} taken for {names[self.answered]}"
         )
 
 
 def captions(confidence: Confidence, rows: Ints) -> list[str]:
+    """Each sample's confidence, if it has one, and its answer."""
     predictions, names = confidence.predictions, confidence.view.outputs.classes
+    answers = [names[answer] for answer in predictions.answers[rows]]
+    if not confidence.reliability:
+        return answers
     return [
-        f"{predictions.confidence[row]:.0%} {names[predictions.predicted[row]]}" for row in rows
+        f"{p:.0%} {name}" for p, name in zip(predictions.confidence[rows], answers, strict=True)
     ]
-
-
-def open_samples(widget: Widget, session: Session, query: Query) -> None:
-    from ltui.screen.screens.samples import SamplesScreen
-
-    confidence = session.confidence
-    if confidence and confidence.view == session.view and not confidence.provisional:
-        widget.app.push_screen(SamplesScreen(session.run, confidence, query))
-    else:
-        app_of(widget).tell("The confidences are still being computed.")

@@ -1,293 +1,268 @@
-"""One open run: what the user has set, and the figures that follow from it.
-
-Figures come in three speeds, each from its own lane: accuracy at once, confidence after one
-pass over the scores, and the curve against τ after a few.
-"""
+"""One open run: what is on screen, and what is shipped. Looking never changes the latter."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache, partial
 
 from textual.message_pump import MessagePump
 
-from engine.analysis.accuracy import Accuracy
-from engine.analysis.classifiers import CLASSIFIERS
-from engine.analysis.evaluation import Evaluator, Method, Scoring
-from engine.analysis.tau import RANGES
+from engine.analysis.evaluation import Evaluator
+from engine.analysis.method import AS_TRAINED, Method, Scoring
+from engine.analysis.pick import pick
+from engine.analysis.shipping import Choice, describe
+from engine.analysis.targets import Targets
+from engine.analysis.tau import range_holding
+from engine.api import Analysis
 from engine.errors import InputError
-from engine.reporting.saved import usable_choice
-from engine.runs import catalog
-from engine.runs.events import History
-from engine.runs.folder import ACTIVE, Choice, Run
-from engine.types import Json
-from ltui.screen.figures import Confidence, Curve, Figures, View
-from ltui.screen.lanes import Delivery, Lane
-from ltui.status import activity
+from engine.reporting.records import Headline
+from engine.runs.folder import Run
+from ltui.screen.background import Background, Workers
+from ltui.screen.figures import (
+    Confidence,
+    Figures,
+    TauCurve,
+    TauQuestion,
+    View,
+    compute_confidence,
+    compute_figures,
+    compute_promised,
+    compute_tau_curve,
+)
+from ltui.screen.watcher import Reading, Watcher
+
+SHIPPING_CALIBRATORS = ("prior", "temperature")
 
 
 class Session:
+    """The view, the moves between views, and the figures that every tab shares."""
+
     def __init__(self, run: Run, owner: MessagePump, changed: Callable[[], None]) -> None:
-        self.run, self._owner, self.changed = run, owner, changed
-        self.state: Json = catalog.entry(run).state
-        self.history = History(run.events_path)
-        self.loaded = False
-        self.problem: str | None = None
+        self.run, self.workers = run, Workers(owner, changed)
+        self.watcher = Watcher(run, self.workers, self._renew)
         self.view: View | None = None
-        self.figures: Figures | None = None
         self.confidence: Confidence | None = None
-        self.curve: Curve | None = None
-        self.threshold: float | None = None
-        self.unsaved: Choice | None = None
-        self.lanes: list[Lane] = []
-        self._loading, self._logging, self._accuracy = (
-            self.new_lane(interrupts=False) for _ in range(3)
+        """The latest, which may be of an earlier view."""
+        self.promised = Background(self.workers, compute_promised, interrupts=False)
+        self.shipped = Background(self.workers, _compute_headline)
+        self._figures = Background(self.workers, compute_figures, self._follow_up, interrupts=False)
+        self._confidence: Background[View, Confidence] = Background(
+            self.workers,
+            lambda view: compute_confidence(view, self.confidence),
+            self._set_confidence,
         )
-        self._confidence, self._curve, self._picking = (self.new_lane() for _ in range(3))
-        self._revision: tuple[int, int] | None = None
-        self._chosen = False
-        self._curve_reach = 0
-        """How far the curve that was last asked for goes."""
+        self._curve = Background(self.workers, compute_tau_curve)
+        self._picking = Background(self.workers, self._compute_pick, self._show_pick)
+        self._moved = self._at_pick = self._own_calibrator = False
         self._taus: dict[str, float | None] = {}
-        self._baseline = lru_cache(2)(lambda evaluator, split: evaluator.accuracy(Method(), split))
 
-    def new_lane(self, *, interrupts: bool = True) -> Lane:
-        self.lanes.append(Lane(self._owner, self._refused, interrupts=interrupts))
-        return self.lanes[-1]
-
-    def _refused(self, reason: str) -> None:
-        self.problem = reason
-        self.changed()
-
-    def close(self) -> None:
-        for lane in self.lanes:
-            lane.close()
+    # What is on screen
 
     @property
-    def live(self) -> bool:
-        return self.state["status"] in ACTIVE
+    def figures(self) -> Figures | None:
+        """The latest, which may be of an earlier view."""
+        return self._figures.latest
+
+    @property
+    def settled_confidence(self) -> Confidence | None:
+        """The confidence of the view itself, once it is fitted."""
+        confidence, view = self.confidence, self.view
+        fresh = confidence and view and confidence.view == view.answering
+        return confidence if confidence and fresh and not confidence.provisional else None
+
+    @property
+    def curve(self) -> TauCurve | None:
+        """The latest of this classifier."""
+        curve = self._curve.latest
+        of_view = curve and self.view and curve.question.family == self.view.method.family
+        return curve if of_view else None
 
     @property
     def tau_limit(self) -> int:
         tau = (self.view.method.tau or 0) if self.view else 0
-        return _range_holding(tau, self.curve.limit if self.curve else 0)
+        return range_holding(max(tau, self.curve.limit if self.curve else 0))
 
     def absence(self) -> str:
-        """Why there are no figures."""
-        if problem := self.problem or self.state.get("error"):
-            return f"This run is {self.state['status']}: {problem}"
-        if self.view or not self.loaded:
-            return "…"
-        if self.live:
-            return "\n".join([activity(self.history, bar=True) or "Starting…", *self.history.notes])
-        return (
-            f"This run was {self.state['status']} before any result. `ltui resume` goes on with it."
-        )
+        return self.watcher.absence()
 
-    def poll(self) -> None:
-        """Look at the run folder again."""
-        self._loading.submit(self._read)
+    # Looking
 
-    def _read(self) -> Iterator[Delivery]:
-        state = catalog.entry(self.run).state
-        evaluator = None
-        choice = None
-        if state["created"] and (revision := self.run.revision()) != self._revision:
-            self._revision, outputs = revision, self.run.outputs()
-            if outputs.splits:
-                evaluator = Evaluator(outputs)
-                choice = usable_choice(self.run, evaluator)
-        yield partial(self._receive, state, evaluator, choice)
+    def show(self, method: Method) -> None:
+        """Show exactly this method. A τ of None becomes validation's best once that is known."""
+        self._own_calibrator = method.calibrator != "prior" and str(method) != str(AS_TRAINED)
+        self._move(method=method)
 
-    def _receive(self, state: Json, evaluator: Evaluator | None, choice: Choice | None) -> None:
-        self.state, self.loaded = state, True
-        if self.history.size:
-            self.history.update()
-        elif self.figures or not evaluator:
-            self._logging.submit(self._read_log)
-        if evaluator and self.view:
-            evaluator = Evaluator(evaluator.outputs, self.view.evaluator.scoring)
-            self.threshold = None
-            try:
-                self._show(View(evaluator, evaluator.check(self.view.method), self.view.split))
-            except InputError:
-                self._show(self._opening(evaluator, None))
-        elif evaluator:
-            self.threshold = choice.threshold if choice else None
-            self._chosen = bool(choice)
-            self._show(self._opening(evaluator, choice))
-        self.changed()
-
-    def _read_log(self) -> Iterator[Delivery]:
-        """A long log is read here, after the first figures; later lines, on the screen's thread."""
-        yield partial(self._receive_log, self.run.history())
-
-    def _receive_log(self, history: History) -> None:
-        self.history = history.update()
-        self.changed()
-
-    def _opening(self, evaluator: Evaluator, choice: Choice | None) -> View:
-        split = evaluator.outputs.fit_split
-        if choice:
-            return View(Evaluator(evaluator.outputs, Scoring(mix=choice.mix)), choice.method, split)
-        sliding = [
-            family for family in evaluator.families if CLASSIFIERS[family.classifier].has_tau
-        ]
-        return View(evaluator, replace(sliding[0], tau=0.0) if sliding else Method(), split)
-
-    def choose(self, method: Method) -> None:
-        """A τ of None becomes validation's best as soon as that is known."""
+    def adjust(self, method: Method) -> None:
+        """Show another classifier or τ, calibrated as it would ship unless the user said how."""
         assert self.view
-        self._picking.cancel()
-        self._taus[self.view.method.classifier] = self.view.method.tau
-        if method != self.view.method:
-            self.threshold = None
-        self._show(replace(self.view, method=method))
-        self._chosen = True
-        self._note_choice()
+        self._move(method=self._calibrated(method, self.view.targets))
 
-    def choose_pick(self) -> None:
+    def switch(self, inference: str, classifier: str) -> None:
+        """Go to another classifier, at the τ where it was left, or to another inference."""
         assert self.view
-        evaluator = self.view.evaluator
+        now = self.view.method
+        tau = now.tau if classifier == now.classifier else self._taus.get(classifier)
+        self.adjust(Method(inference, classifier, now.calibrator, tau))
 
-        def pick() -> Iterator[Delivery]:
-            yield partial(self.choose, evaluator.pick)
+    def set_calibrator(self, method: Method) -> None:
+        self._own_calibrator = True
+        self._move(method=method)
 
-        self._picking.submit(pick)
-
-    def switch(self, **changes: str) -> None:
-        """To another inference or classifier, at the τ where that classifier was left."""
+    def set_targets(self, targets: Targets) -> None:
         assert self.view
-        method = replace(self.view.method, **changes, temperature=None)  # type: ignore[arg-type]
-        if method.classifier != self.view.method.classifier:
-            method = replace(method, tau=self._taus.get(method.classifier))
-        self.choose(method)
+        self._move(method=self._calibrated(self.view.method, targets), targets=targets)
+
+    def show_pick(self) -> None:
+        assert self.view
+        self._picking.ask(self.view.evaluator, again=True)
 
     def show_split(self, split: str) -> None:
         assert self.view
         self._show(replace(self.view, split=split))
 
-    def set_mix(self, mix: str) -> None:
+    def rescore(self, scoring: Scoring) -> None:
+        """Change the goal or the mix. A view that was at the best τ, or the pick, follows it."""
         assert self.view
-        self.threshold = None
-        self._show(replace(self.view, evaluator=Evaluator(self.view.outputs, Scoring(mix=mix))))
-        self._note_choice()
+        at_pick, method = self._at_pick, self.view.method
+        if self.curve and method.tau and method.tau == self.curve.best:
+            method = replace(method, tau=None)
+        self._move(evaluator=self.view.evaluator.rescored(scoring), method=method)
+        if at_pick:
+            self.show_pick()
 
-    def set_threshold(self, threshold: float | None) -> None:
-        self.threshold = threshold
-        self._chosen |= threshold is not None
-        self._note_choice()
-        self.changed()
+    # Choosing
 
-    def forget_choice(self) -> None:
-        """Raises OSError in a read-only run."""
+    def on_screen(self) -> Choice:
         assert self.view
-        self.unsaved = self.threshold = None
-        self._chosen = False
-        self._picking.cancel()
-        self._show(self._opening(Evaluator(self.view.outputs), None))
-        self.run.save_choice(None)
+        view, scoring = self.view, self.view.evaluator.scoring
+        return Choice(view.method, scoring.goal, scoring.mix, view.targets, view.split)
 
-    def save(self) -> None:
-        """Raises OSError in a read-only run."""
-        choice, self.unsaved = self.unsaved, None
-        if choice:
-            self.run.save_choice(choice)
+    def shows_shipped(self) -> bool:
+        """Whether the model on screen is known to be the one that `export` writes."""
+        view, headline, analysis = self.view, self.shipped.current, self.watcher.analysis
+        if (
+            not (view and headline and analysis)
+            or view.evaluator.scoring.mix != analysis.scoring.mix
+        ):
+            return False
+        return describe(view.method, view.targets) == headline.description
 
-    def _note_choice(self) -> None:
-        """The view that a run opens with is nobody's choice, however it is looked at."""
+    def unkept(self) -> Choice | None:
+        """What the user moved to, if it is not shipped."""
+        return self.on_screen() if self._moved and not self.shows_shipped() else None
+
+    def keep(self) -> None:
+        """Ship what is on screen. Raises InputError if it is refused, or cannot be saved."""
         assert self.view
-        if self._chosen:
-            # A threshold belongs to the model that it was set on, and a snapshot's is passing.
-            threshold = None if self._revision and self._revision[1] else self.threshold
-            self.unsaved = Choice(
-                self.view.method, self.view.split, threshold, self.view.evaluator.scoring.mix
+        assert self.watcher.analysis
+        looked_at = replace(self.watcher.analysis, evaluator=self.view.evaluator)
+        self.watcher.analysis = looked_at.kept(self.on_screen())
+        self._moved = False
+        self._ask_shipped()
+
+    def forget(self) -> None:
+        """Ship the pick, and show the model as trained. Raises InputError in a read-only run."""
+        assert self.watcher.analysis
+        self.watcher.analysis = analysis = self.watcher.analysis.forget()
+        self._picking.drop()
+        self._moved = self._at_pick = self._own_calibrator = False
+        self._ask_shipped()
+        self._show(_opening(analysis.evaluator))
+
+    def _renew(self, reading: Reading) -> None:
+        assert reading.analysis
+        evaluator, view = reading.analysis.evaluator, self.view
+        if view is None and (shipment := reading.opening):
+            method = shipment.method
+            self._own_calibrator = method.calibrator not in SHIPPING_CALIBRATORS or bool(
+                method.temperature
             )
+            self._own_calibrator &= str(method) != str(AS_TRAINED)
+            self._show(View(evaluator, method, evaluator.outputs.fit_split, shipment.targets))
+        elif view is None:
+            self._show(_opening(evaluator))
+        elif view.outputs is not evaluator.outputs:
+            evaluator = evaluator.rescored(view.evaluator.scoring)
+            try:
+                evaluator.repertoire.check(view.method)
+                self._show(replace(view, evaluator=evaluator))
+            except InputError:
+                self._show(_opening(evaluator))
+        else:
+            self._ask_shipped()
+
+    def _calibrated(self, method: Method, targets: Targets) -> Method:
+        assert self.view
+        if self._own_calibrator or not self.view.outputs.has_score_vectors:
+            return method
+        return method.calibrated("none" if method.uncorrected and not targets else "prior")
+
+    def _move(
+        self, method: Method, evaluator: Evaluator | None = None, targets: Targets | None = None
+    ) -> None:
+        assert self.view
+        view = self.view
+        self._picking.drop()
+        self._taus[view.method.classifier] = view.method.tau
+        self._moved, self._at_pick = True, False
+        targets = view.targets if targets is None else targets
+        self._show(View(evaluator or view.evaluator, method, view.split, targets))
 
     def _show(self, view: View) -> None:
         before, self.view = self.view, view
-        if not before or _curve_key(before) != _curve_key(view):
-            if before and before.method.family != view.method.family:
-                self.curve = None
-            self._curve_reach = 0
-            self._curve.cancel()
-        if self._accuracy.busy or not view.quick:
-            self.changed()
-        self._confidence.cancel()
-        self._accuracy.submit(partial(self._compute_accuracy, view))
+        if before and before.answering == view.answering:
+            self.workers.changed()
+            return
+        if self._figures.busy or not view.quick:
+            self.workers.changed()
+        self._confidence.drop()
+        self._figures.ask(view.answering, again=True)
 
-    def _compute_accuracy(self, asked: View) -> Iterator[Delivery]:
-        view, evaluator = asked, asked.evaluator
-        if view.has_tau and view.method.tau is None:
-            view = replace(
-                view, method=replace(view.method, tau=evaluator.best_tau(view.method.family)[0])
-            )
-        confidence = Confidence.of(view, view.method) if view.quick else None
-        predicted = (
-            confidence.predictions.predicted
-            if confidence
-            else evaluator.predicted(view.method, view.split)
-        )
-        accuracy = Accuracy.of(
-            predicted, view.outputs.labels(view.split), len(view.outputs.classes)
-        )
-        figures = Figures(view, predicted, accuracy, self._baseline(evaluator, view.split))
-        yield partial(self._receive_accuracy, asked, figures, confidence)
+    def _follow_up(self, figures: Figures) -> None:
+        """Start the slower figures, once the fastest are those of the view."""
+        assert self.view
+        self.watcher.read_log()
+        self.confidence = figures.confidence or self.confidence
+        if figures is not self._figures.current:
+            return
+        view = self.view = replace(self.view, method=figures.view.method)
+        if not figures.confidence:
+            self._confidence.ask(figures.view, again=True)
+        if view.has_tau:
+            self._ask_curve(view)
+        self._ask_shipped()
 
-    def _receive_accuracy(
-        self, asked: View, figures: Figures, confidence: Confidence | None
-    ) -> None:
-        if not (self.figures or self.history.size):
-            self._logging.submit(self._read_log)
-        self.figures = figures
-        self.confidence = confidence or self.confidence
-        if asked == self.view:
-            view = self.view = figures.view
-            if self.unsaved:
-                self.unsaved = replace(self.unsaved, method=view.method)
-            if not confidence:
-                self._confidence.submit(partial(self._compute_confidence, view, self.confidence))
-            if view.has_tau and self.tau_limit > self._curve_reach:
-                self._curve_reach = self.tau_limit
-                self._curve.submit(partial(self._compute_curve, view))
-        self.changed()
+    def _ask_curve(self, view: View) -> None:
+        limit, asked = range_holding(view.method.tau or 0), self._curve.asked
+        question = TauQuestion(view.evaluator, view.method.family, view.split, limit)
+        if not asked or replace(asked, limit=limit) != question or asked.limit < limit:
+            self._curve.ask(question)
 
-    def _compute_confidence(self, view: View, last: Confidence | None) -> Iterator[Delivery]:
-        method = view.method
-        refits = method.calibrator == "temperature" and method.temperature is None
-        if (
-            refits
-            and last
-            and last.view.method.family == method.family
-            and last.view.method.calibrator == "temperature"
-        ):
-            early = Confidence.of(view, replace(method, temperature=last.temperature))
-            yield partial(self._receive_confidence, replace(early, provisional=True))
-        yield partial(self._receive_confidence, Confidence.of(view, method))
+    def _ask_shipped(self) -> None:
+        analysis = self.watcher.analysis
+        if analysis and analysis.final:
+            self.shipped.ask(analysis)
+        self.workers.changed()
 
-    def _receive_confidence(self, confidence: Confidence) -> None:
-        if confidence.view == self.view:
+    def _set_confidence(self, confidence: Confidence) -> None:
+        if self.view and confidence.view == self.view.answering:
             self.confidence = confidence
-            self.changed()
 
-    def _compute_curve(self, view: View) -> Iterator[Delivery]:
-        family = view.method.family
-        best, limit = view.evaluator.best_tau(family)
-        limit = _range_holding(limit, view.method.tau or 0)
-        yield partial(
-            self._receive_curve,
-            Curve(view, view.evaluator.tau_curve(family, view.split, limit, None), best, limit),
-        )
+    def _compute_pick(self, evaluator: Evaluator) -> Iterator[Method]:
+        analysis = self.watcher.analysis
+        yield analysis.pick if analysis and analysis.evaluator is evaluator else pick(evaluator)
 
-    def _receive_curve(self, curve: Curve) -> None:
-        if self.view and _curve_key(curve.view) == _curve_key(self.view):
-            self.curve = curve
-            self._curve_reach = max(self._curve_reach, curve.limit)
-            self.changed()
+    def _show_pick(self, method: Method) -> None:
+        if self._picking.current is method:
+            self._own_calibrator = False
+            self._move(method=method)
+            self._at_pick = True
 
 
-def _range_holding(*taus: float) -> int:
-    return next(limit for limit in RANGES if limit >= max(taus))
+def _opening(evaluator: Evaluator) -> View:
+    """The model as trained, on the first slider that the run has."""
+    sliding = evaluator.repertoire.sliding
+    method = replace(sliding[0], tau=0.0) if sliding else AS_TRAINED
+    return View(evaluator, method, evaluator.outputs.fit_split)
 
 
-def _curve_key(view: View) -> tuple[object, ...]:
-    return view.evaluator, view.method.family, view.split
+def _compute_headline(analysis: Analysis) -> Iterator[Headline]:
+    yield analysis.headline()

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from rich.cells import cell_len
 
-from engine.analysis.evaluation import Method
-from engine.runs.folder import Choice
+from engine.analysis.method import Method
+from engine.analysis.shipping import Choice
 from tests.helpers import long_tailed, ltui, plain_scores, report, row, saved_run
 
 ODD_NAMES = [
@@ -88,7 +88,7 @@ def test_accuracy_near_chance_is_flagged_as_a_likely_mismatch(shuffled):
 def test_the_json_report_has_the_fixed_shape(trained):
     results = report(trained.path, "--bins", 10)
     assert {"run": "digits", "split": "test", "classes": list("012345")}.items() <= results.items()
-    assert len(results["rows"]) == 3 * 6 * 5
+    assert len(results["rows"]) == 3 * 6 * 6
     chosen = row(results, "tau-norm", "temperature", "ensemble")
     assert chosen["params"].keys() == {"tau", "temperature"}
     assert len(chosen["reliability"]["count"]) == 10
@@ -101,7 +101,9 @@ def test_the_json_report_has_the_fixed_shape(trained):
 
 def test_the_report_uses_the_saved_choice_unless_told_otherwise():
     arrays = long_tailed()
-    saved_run(arrays).save_choice(Choice(Method(classifier="tau-norm", tau=0.35), "test"))
+    saved_run(arrays).save_choice(
+        Choice(Method(classifier="tau-norm", tau=0.35), "macro-f1", split="test")
+    )
     results = report("imported")
     expected = (
         plain_scores(arrays, "test", "tau-norm", 0.35).argmax(1) == arrays["test_labels"]
@@ -197,6 +199,7 @@ def test_light_commands_never_import_torch(arguments):
         capture_output=True,
         text=True,
         check=True,
+        timeout=120,
     )
     assert " engine" in done.stderr
     assert not re.search(r"\| +(torch|sklearn)\b", done.stderr)

@@ -1,4 +1,5 @@
 import asyncio
+import time
 from contextlib import asynccontextmanager
 
 from ltui.screen.app import Explorer
@@ -12,18 +13,20 @@ async def opened(run, size=(120, 40), **options):
         yield pilot
 
 
-async def settle(pilot):
-    """Until no lane has work, and all that they delivered is drawn."""
-    for _ in range(20_000):
-        sessions = [
-            screen.session for screen in pilot.app.screen_stack if hasattr(screen, "session")
-        ]
-        lanes = [lane for session in sessions for lane in session.lanes] + [
-            screen.lane for screen in pilot.app.screen_stack if hasattr(screen, "lane")
-        ]
-        idle = not any(lane.busy for lane in lanes)
+async def settle(pilot, timeout=200):
+    """Wait until no background work is left, and all that it delivered is drawn."""
+    deadline = time.monotonic() + timeout
+
+    def busy():
+        nodes = [node for screen in pilot.app.screen_stack for node in (screen, *screen.children)]
+        workers = [node.session.workers for node in nodes if hasattr(node, "session")]
+        workers += [node.work for node in nodes if hasattr(node, "work")]
+        return any(each.running for each in workers)
+
+    while time.monotonic() < deadline:
+        idle = not busy()
         await pilot.pause(0)
-        if idle and not any(lane.busy for lane in lanes):
+        if idle and not busy():
             return
         await asyncio.sleep(0.01)
     raise TimeoutError

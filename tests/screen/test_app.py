@@ -1,6 +1,9 @@
+import asyncio
+
 import numpy as np
 import pytest
 
+from engine.reporting.records import Diagram
 from engine.runs import catalog
 from ltui.draw.chart import Series, line_chart
 from ltui.draw.reliability import reliability_diagram
@@ -25,7 +28,7 @@ async def test_the_form_shows_its_command_and_a_refusal():
         await press(pilot, "n", "tab", *"no where", "tab", *"50")
         assert "ltui run --data 'no where' --imbalance 50" in text(pilot)
         await press(pilot, "enter")
-        await pilot.app.workers.wait_for_complete()
+        await asyncio.wait_for(pilot.app.workers.wait_for_complete(), 120)
         await settle(pilot)
         assert "no data at 'no where'" in text(pilot)
 
@@ -54,13 +57,7 @@ def test_a_chart_survives_nan_and_spikes(log):
 
 
 def test_an_empty_bin_has_no_bar_and_a_wrong_one_has():
-    diagram = {
-        "edges": [0, 0.5, 1],
-        "count": [0, 50],
-        "accuracy": [None, 0.0],
-        "confidence": [None, 0.9],
-        "interval": [None, (0, 0.1)],
-    }
+    diagram = Diagram([0, 0.5, 1], [0, 50], [None, 0.0], [None, 0.9], [None, (0, 0.1)])
     bottom = str(reliability_diagram(diagram, 24, 10)).splitlines()[7]
     assert not set(bottom[4:14]) & set("▁░█")
     assert "▁" in bottom[14:]

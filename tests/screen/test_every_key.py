@@ -8,14 +8,14 @@ from engine.config.request import resolve
 from engine.runs import control
 from ltui.screen.screens.run import TABS
 from tests.helpers import long_tailed, saved_run, wait_until
-from tests.screen.driving import opened, text
+from tests.screen.driving import opened, settle, text
 
 LEAVING = ("quit", "leave", "tab(", "next_tab", "command_palette")
 
 
 def failed_run():
     with control.create("failed", "trained", {}) as writer:
-        writer.update(status="failed", error="Boom [/x]")
+        writer.set_status("failed", "Boom [/x]")
     return writer.run
 
 
@@ -24,6 +24,7 @@ KINDS = {
     "confidences": lambda: saved_run(
         {"labels": [0, 1, 1], "predictions": [0, 1, 0], "confidences": [0.9, 0.8, 0.6]}
     ),
+    "answers": lambda: saved_run({"labels": [0, 1, 1], "predictions": [0, 1, 0]}),
     "one sample": lambda: saved_run(
         {"logits": [[1.0, 0.0]], "labels": [0], "train_counts": [5, 0]}
     ),
@@ -64,8 +65,10 @@ async def test_no_key_or_size_breaks_the_screen(kind, request, monkeypatch):
                     odd = rng.randint(1, 70), rng.randint(1, 20)
                     await pilot.resize_terminal(*rng.choice([(80, 24), (200, 60), odd]))
                 assert text(pilot).isascii() or not ascii_only
+                if action == "export":
+                    await settle(pilot)
                 if len(app.screen_stack) > 2 and action not in ("export", "stop"):
                     await pilot.press(rng.choice(["enter", "down"]))
                 while len(app.screen_stack) > 2:
                     await pilot.press("escape")
-        assert app.screen.session.problem is None
+        assert app.screen.session.workers.problem is None

@@ -57,6 +57,7 @@ def test_training_survives_a_hang_up_and_the_screen_picks_it_up():
         terminal.wait_for("best on validation")
         terminal.press("right", "right")
         terminal.wait_for("τ = 0.10")
+        terminal.press("K")
         run = catalog.find("a")
         wait_until(run.choice)
         terminal.hang_up()

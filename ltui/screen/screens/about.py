@@ -15,11 +15,11 @@ class AboutScreen(Page):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        state, run = session.state, session.run
-        notes = session.history.notes or (run.data().get("notes", []) if state["created"] else [])
-        self.notes = [str(run.path), *notes, *filter(None, [state.get("error")])]
+        state, run = session.watcher.state, session.run
+        notes = session.watcher.history.notes or (run.data().notes if state.kind else [])
+        self.notes = [str(run.path), *notes, *filter(None, [state.error])]
         self.options = [
-            [key, str(value)] for key, value in state["config"].items() if value not in (None, [])
+            [key, str(value)] for key, value in state.config.items() if value not in (None, [])
         ]
 
     def draw(self, width: int) -> Grid:

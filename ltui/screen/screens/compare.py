@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from engine.reporting import compare
+from engine.api import Analysis
+from engine.api.compare import compare
+from engine.reporting.comparison import Compared, comparison_sheets
 from engine.runs.folder import Run
-from engine.types import Json
 from ltui.draw.grid import Grid, stacked
 from ltui.draw.reports import comparison_plots
 from ltui.draw.tables import titled_table
-from ltui.screen.lanes import Delivery
-from ltui.screen.screens.page import ComputingPage
+from ltui.screen.screens.page import ComputingPage, Drawing
 
 
 class CompareScreen(ComputingPage):
@@ -20,13 +20,10 @@ class CompareScreen(ComputingPage):
         super().__init__()
         self.runs = runs
 
-    def on_mount(self) -> None:
-        self.lane.submit(self._compare)
-
-    def _compare(self) -> Iterator[Delivery]:
-        yield partial(self.show, partial(_draw, compare.compare(self.runs)))
+    def compute(self) -> Iterator[Drawing]:
+        yield partial(_draw, compare([Analysis.of_run(run) for run in self.runs]))
 
 
-def _draw(records: list[Json], width: int) -> Grid:
-    tables = [titled_table(sheet, width) for sheet in compare.sheets(records)]
-    return stacked([tables[0], comparison_plots(records, max(width, 26)), *tables[1:]])
+def _draw(records: list[Compared], width: int) -> Grid:
+    results, *others = (titled_table(sheet, width) for sheet in comparison_sheets(records))
+    return stacked([results, comparison_plots(records, max(width, 26)), *others])

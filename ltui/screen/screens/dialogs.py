@@ -10,6 +10,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Input, Label, OptionList
 
+from engine.analysis.outputs import Outputs
 from engine.text import printable
 
 T = TypeVar("T")
@@ -55,17 +56,32 @@ class Prompt(Dialog[None]):
             self.dismiss(None)
 
 
-class Picker(Dialog[int]):
-    """Gives the position of the chosen line."""
+def class_prompt(question: str, outputs: Outputs, found: Callable[[int | None], None]) -> Prompt:
+    """Asks for part of a class's name. `found` gets its place from the head; None for no text."""
 
-    def __init__(self, question: str, options: Sequence[str]) -> None:
+    def apply(text: str) -> None:
+        wanted = text.strip().casefold()
+        names = [outputs.classes[index].casefold() for index in outputs.head_to_tail]
+        places = [place for place, name in enumerate(names) if wanted in name]
+        if not places:
+            raise ValueError(f"no class has '{text}' in its name")
+        found(min(places, key=lambda place: names[place] != wanted) if wanted else None)
+
+    return Prompt(question, apply)
+
+
+class Picker(Dialog[int]):
+    """Offers options of one or more lines, and gives the position of the chosen one."""
+
+    def __init__(self, question: str, options: Sequence[Sequence[str]]) -> None:
         super().__init__()
         self._question, self._options = question, options
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog"):
             yield Label(plain(self._question))
-            yield OptionList(*map(plain, self._options), compact=True)
+            options = (Content("\n").join(map(plain, lines)) for lines in self._options)
+            yield OptionList(*options, compact=True)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.dismiss(event.option_index)

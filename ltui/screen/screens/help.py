@@ -19,9 +19,19 @@ WORDS = {
         "How hard to correct for imbalance. Training favours frequent classes; at 0 that is left"
         " alone, and higher values hand more of the predictions to rare ones."
     ),
-    "balanced": (
-        "The mean of the classes' accuracies, so that a rare class counts as much as a frequent"
-        " one. Plain accuracy counts every image equally."
+    "recall, precision": (
+        "Of a class's images, the share that is found; and of the answers that name it, the share"
+        " that is right. Favouring a class raises the first and lowers the second. F1 is high only"
+        " where both are."
+    ),
+    "goal": (
+        "What τ and the pick maximise. Macro-F1 is the mean F1 of the classes, and balanced"
+        " accuracy their mean recall, so that a rare class counts as much as a frequent one. Plain"
+        " accuracy counts every image equally."
+    ),
+    "shipped": (
+        "What `ltui export` and `ltui predict` use: your choice, which K keeps, or else the pick."
+        " Looking changes nothing."
     ),
     "many, medium, few": (
         "Classes grouped by their number of training images. Head means frequent, tail means rare."
@@ -41,13 +51,13 @@ WORDS = {
         "How well a score tells known classes from unknown ones (50 is chance), and how many"
         " unknown inputs pass when 95% of known ones do."
     ),
-    "coverage": (
-        "The share of inputs that the model answers when it keeps quiet below a confidence"
-        " threshold."
+    "promise": (
+        "A target that fresh images from the same source will meet in at least 9 of 10 cases. One"
+        " that validation is too small for is refused."
     ),
     "val, test": (
-        "Choose on validation, and look at test only to check. What you set is saved with the run,"
-        " with the split that was showing, for `ltui report` and `ltui export`."
+        "Choose on validation, and look at test only to check. A choice is kept with the split"
+        " that was showing."
     ),
 }
 

@@ -1,6 +1,6 @@
 """A screen that is one tall drawing to scroll through."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import ClassVar
 
@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from ltui.draw.grid import Grid
-from ltui.screen.lanes import Lane
+from ltui.screen.background import Background, Workers
 from ltui.screen.widgets.bars import key_bar, title_bar
 from ltui.screen.widgets.canvas import Canvas, Contents, Panel
 from ltui.screen.widgets.rows import Listing
@@ -53,8 +53,12 @@ class Page(Screen[None]):
         return (
             self.NAME.capitalize(),
             grid,
-            [("↓ more", "accent")] * (cursor.index < cursor.count - 1),
+            [("↓ more", "accent")] if cursor.index < cursor.count - 1 else [],
         )
+
+
+Drawing = Callable[[int], Grid]
+"""Draws at a width."""
 
 
 class ComputingPage(Page):
@@ -62,17 +66,24 @@ class ComputingPage(Page):
 
     def __init__(self) -> None:
         super().__init__()
-        self.lane = Lane(self, self.show, interrupts=False)
-        self._content: Callable[[int], Grid] | str = "Reading the runs…"
+        self.work = Workers(self, self.redraw)
+        self._content: Background[Page, Drawing] = Background(
+            self.work, lambda _: self.compute(), interrupts=False
+        )
+
+    def compute(self) -> Iterator[Drawing]:
+        raise NotImplementedError
+
+    def recompute(self) -> None:
+        self._content.ask(self, again=True)
+
+    def on_mount(self) -> None:
+        self.recompute()
 
     def on_unmount(self) -> None:
-        self.lane.close()
-
-    def show(self, content: Callable[[int], Grid] | str) -> None:
-        """A drawing, as a function of its width, or a message."""
-        self._content = content
-        self.redraw()
+        self.work.close()
 
     def draw(self, width: int) -> Grid:
-        content = self._content
-        return Grid(width, 5).message(content) if isinstance(content, str) else content(width)
+        if self._content.latest and not self.work.problem:
+            return self._content.latest(width)
+        return Grid(width, 5).message(self.work.problem or "Reading the runs…")

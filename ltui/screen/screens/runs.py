@@ -1,6 +1,8 @@
 """The list of runs."""
 
 import os
+import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
@@ -11,18 +13,21 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.screen import Screen
 
+from engine.api.listing import headline_of
 from engine.errors import InputError
+from engine.reporting.records import Headline
 from engine.runs import catalog
 from engine.runs.events import History
-from engine.runs.folder import ACTIVE, Run
+from engine.runs.folder import Run
 from ltui.screen.actions import confirm, confirm_stop
+from ltui.screen.background import Background, Workers
 from ltui.screen.base import app_of
 from ltui.screen.child import run_ltui
 from ltui.screen.screens.dialogs import Prompt
 from ltui.screen.widgets.bars import key_bar, status_role, title_bar
 from ltui.screen.widgets.canvas import Canvas, Contents, Panel, notice
 from ltui.screen.widgets.rows import Listing, table_rows
-from ltui.status import LIST_HEADER, activity, list_row
+from ltui.status import LIST_CAPTION, activity, list_cells, list_columns, subject
 
 HINTS = [
     ("enter", "open"),
@@ -56,6 +61,8 @@ class RunList(Listing, can_focus=True):
         self.panel = Panel(self._table)
         self._histories: dict[Run, History] = {}
         self._stamps: list[int] | None = None
+        self.work = Workers(self, self.sync)
+        self._headlines = Background(self.work, _compute_headlines)
         self._read(start_at)
 
     def compose(self) -> ComposeResult:
@@ -64,12 +71,15 @@ class RunList(Listing, can_focus=True):
     def on_mount(self) -> None:
         self.set_interval(1, self.poll)
 
+    def on_unmount(self) -> None:
+        self.work.close()
+
     def poll(self) -> None:
         self._read(self.selected)
         self.sync()
 
     def _read(self, keep: Run | None) -> None:
-        """All runs if one came or went; otherwise only those that can still change."""
+        """Read all runs if one came or went; otherwise only those that can still change."""
         stamps = []
         for root in catalog.roots():
             with suppress(OSError):
@@ -78,7 +88,7 @@ class RunList(Listing, can_focus=True):
             self._stamps, self.entries = stamps, catalog.entries()
         else:
             self.entries = [
-                e if e.state["status"] == "finished" else catalog.entry(e.run) for e in self.entries
+                e if e.state.status == "finished" else catalog.entry(e.run) for e in self.entries
             ]
         self.cursor.index = next(
             (n for n, entry in enumerate(self.shown) if entry.run == keep), self.cursor.index
@@ -86,12 +96,11 @@ class RunList(Listing, can_focus=True):
 
     @property
     def shown(self) -> list[catalog.Entry]:
+        def words(entry: catalog.Entry) -> str:
+            return f"{entry.run.name} {entry.state.status} {subject(entry.state)}".casefold()
+
         wanted = self.filter.casefold()
-        return (
-            [e for e in self.entries if wanted in " ".join(list_row(e)[:3]).casefold()]
-            if wanted
-            else self.entries
-        )
+        return [e for e in self.entries if wanted in words(e)] if wanted else self.entries
 
     @property
     def selected(self) -> Run | None:
@@ -124,9 +133,10 @@ class RunList(Listing, can_focus=True):
     def action_mark(self) -> None:
         assert self.selected
         run = self.selected
-        self.marked = [other for other in self.marked if other != run] + [run] * (
-            run not in self.marked
-        )
+        if run in self.marked:
+            self.marked.remove(run)
+        else:
+            self.marked.append(run)
         self.action_move(1)
 
     def action_compare(self) -> None:
@@ -189,40 +199,48 @@ class RunList(Listing, can_focus=True):
                 if self.entries
                 else "No runs yet. Press n to start one.",
             )
-        columns = [
-            n for n, name in enumerate(LIST_HEADER) if width >= 110 or name not in ("started", "by")
-        ]
-        entries, rows = shown[window.start : window.stop], []
-        for entry in entries:
-            row = list_row(entry)
-            row[0] = f"{'●' if entry.run in self.marked else ' '} {row[0]}"
-            if entry.state["status"] in ACTIVE:
-                row[2] = (
-                    activity(
-                        self._histories.setdefault(
-                            entry.run, History(entry.run.events_path)
-                        ).update()
-                    )
-                    or row[2]
-                )
-            rows.append([row[n] for n in columns])
-        header = ["  run", *(LIST_HEADER[n] for n in columns[1:])]
+        columns, entries = list_columns(width), shown[window.start : window.stop]
+        # An old run's figures may have to be computed, so only those in sight are asked for.
+        self._headlines.ask(entries)
+        headlines = self._headlines.latest or {}
+        lines = [self._cells(entry, headlines.get(entry.run)) for entry in entries]
 
         def role(y: int, x: int) -> str:
-            if header[x] == "status":
-                return status_role(entries[y].state["status"])
-            return "muted" if header[x] in ("what", "started", "by") else "text"
+            if columns[x] == "status":
+                return status_role(entries[y].state.status)
+            return "muted" if columns[x] in ("what", "started", "goal") else "text"
 
         grid = table_rows(
-            header, rows, width, height, names=3, cursor=self.cursor.index - window.start, role=role
+            ["  run", *columns[1:]],
+            [[cells[name] for name in columns] for cells in lines],
+            width,
+            height,
+            names=len(columns) - 2,
+            cursor=self.cursor.index - window.start,
+            role=role,
         )
-        error = shown[self.cursor.index].state.get("error")
-        remark = (
-            (error[: width - 16], "bad")
-            if error
-            else ("balanced accuracy and ECE on test, in percent", "muted")
-        )
+        selected = shown[self.cursor.index]
+        headline = headlines.get(selected.run)
+        problem = next(iter(headline.warnings), None) if headline else selected.state.error
+        remark = (problem[: width - 16], "bad") if problem else (LIST_CAPTION, "muted")
         return "Runs", grid, [*self.cursor.position(), remark]
+
+    def _cells(self, entry: catalog.Entry, headline: Headline | None) -> dict[str, str]:
+        cells, run = list_cells(entry, headline), entry.run
+        cells["run"] = f"{'●' if run in self.marked else ' '} {run.name}"
+        if entry.state.active:
+            history = self._histories.setdefault(run, History(run.events_path))
+            cells["ships"] = activity(history.update())
+        return cells
+
+
+def _compute_headlines(entries: list[catalog.Entry]) -> Iterator[dict[Run, Headline | None]]:
+    headlines, shown_at = {}, time.monotonic()
+    for entry in entries:
+        headlines[entry.run] = headline_of(entry)
+        if entry is entries[-1] or time.monotonic() - shown_at > 0.2:
+            yield dict(headlines)
+            shown_at = time.monotonic()
 
 
 class RunsScreen(Screen[None]):

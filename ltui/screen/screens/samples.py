@@ -1,5 +1,6 @@
 """The samples behind a class, a pair or a confidence bin."""
 
+import math
 from pathlib import Path
 from typing import ClassVar
 
@@ -8,9 +9,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.screen import Screen
+from textual.widget import Widget
 
+from engine.analysis.shipping import describe
 from engine.files import typed_path, write_output
-from engine.reporting.saved import describe
 from engine.runs.catalog import folder_name
 from engine.runs.folder import Run
 from engine.text import to_csv
@@ -20,6 +22,7 @@ from ltui.screen import drill
 from ltui.screen.base import app_of
 from ltui.screen.figures import Confidence
 from ltui.screen.screens.dialogs import Prompt
+from ltui.screen.session import Session
 from ltui.screen.widgets.bars import key_bar, title_bar
 from ltui.screen.widgets.canvas import Canvas, Contents, Panel, notice
 from ltui.screen.widgets.gallery import gallery
@@ -61,7 +64,7 @@ class SampleList(Listing, can_focus=True):
                 row,
                 path,
                 names[labels[row]],
-                names[predictions.predicted[row]],
+                names[predictions.answers[row]],
                 float(predictions.confidence[row]),
             )
             for row, path in zip(rows.tolist(), view.outputs.paths(view.split, rows), strict=True)
@@ -84,16 +87,20 @@ class SampleList(Listing, can_focus=True):
         if not window:
             return notice(self.heading, width, height, "No samples.")
         records = self.records(self.rows[window.start : window.stop])
+        header = ["sample", "class", "predicted", "conf"]
         cells = [
-            [Path(path).name, true, taken, f"{confidence:.1%}"]
+            [Path(path).name, true, taken, "" if math.isnan(confidence) else f"{confidence:.1%}"]
             for _, path, true, taken, confidence in records
         ]
 
         def role(y: int, x: int) -> str:
-            return ("good" if cells[y][1] == cells[y][2] else "bad") if x == 2 else "text"
+            _, true, taken, _ = cells[y]
+            if header[x] != "predicted":
+                return "text"
+            return "good" if true == taken else "bad"
 
         grid = table_rows(
-            ["sample", "class", "predicted", "conf"],
+            header,
             cells,
             width,
             height,
@@ -140,7 +147,8 @@ class SamplesScreen(Screen[None]):
             (" TEST ", "alert") if view.split != view.outputs.fit_split else (view.split, "muted")
         )
         yield Canvas(
-            lambda width, _: title_bar(width, name, describe(view.method), split), id="title"
+            lambda width, _: title_bar(width, name, describe(view.method, view.targets), split),
+            id="title",
         )
         yield self.samples
         yield Canvas(
@@ -149,3 +157,11 @@ class SamplesScreen(Screen[None]):
             ),
             id="keys",
         )
+
+
+def open_samples(widget: Widget, session: Session, query: drill.Query) -> None:
+    """Show the samples behind a query, once the view's confidences are known."""
+    if confidence := session.settled_confidence:
+        widget.app.push_screen(SamplesScreen(session.run, confidence, query))
+    else:
+        app_of(widget).tell("The confidences are still being computed.")

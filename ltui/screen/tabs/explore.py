@@ -1,5 +1,7 @@
 """Explore: the whole loop of correcting a classifier, on one screen."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import ClassVar
 
@@ -9,40 +11,55 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
-from engine.analysis.classifiers import CLASSIFIERS, effective_norms
+from engine.analysis.classifiers import effective_norms
 from engine.analysis.intervals import wilson
-from engine.reporting.results import diagram_record
-from engine.types import Ints
+from engine.analysis.method import AS_TRAINED
+from engine.analysis.ranking import average_precision
+from engine.analysis.tally import GOAL_NAMES
+from engine.reporting.plain import diagram_of
+from engine.types import Floats, Ints
 from ltui.draw import curves
-from ltui.draw.classes import ClassFigures, class_bars, class_shape
+from ltui.draw.classes import ClassFigures, bars_header, class_bars, class_shape
 from ltui.draw.grid import Grid, Span
 from ltui.draw.reliability import GUTTER, bin_columns, reliability_diagram
-from ltui.screen import drill
+from ltui.screen.actions import after
 from ltui.screen.base import app_of
-from ltui.screen.figures import Curve, Figures
+from ltui.screen.drill import Query
+from ltui.screen.figures import Figures, TauCurve, View
 from ltui.screen.screens.dialogs import Prompt
+from ltui.screen.screens.samples import open_samples
 from ltui.screen.session import Session
 from ltui.screen.tabs.tab import Tab
 from ltui.screen.tabs.training import loss_chart
 from ltui.screen.widgets.canvas import Contents, Panel, notice
 from ltui.screen.widgets.method_slider import SPLIT_NAMES, MethodSlider
+from ltui.status import short_number
 
 ORDERS = ("head → tail", "worst first", "most changed", "by name")
+SHORT_NAMES = {"Recall": "recall", "Precision": "prec", "F1": "F1", "Average precision": "AP"}
+"""What the bars can show, and its column's title."""
+ROOM_FOR_COLUMNS = 64
 
 
-class Explore(Tab):
+class ExploreTab(Tab):
+    TITLE = "Explore"
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("v", "figure", "Bars of recall, precision, F1 or average precision"),
         Binding("s", "sort", "Sort the classes"),
         Binding("slash", "filter", "Filter the classes by name"),
         Binding("enter", "samples", "See the class's samples"),
     ]
     HINTS: ClassVar = [
         ("←→", "slide"),
-        ("b", "best"),
-        ("m", "method"),
-        ("c", "calibrate"),
-        ("t", "test"),
+        ("p", "pick"),
+        ("K", "keep"),
         ("e", "export"),
+        ("g", "goal"),
+        ("m", "method"),
+        ("b", "best τ"),
+        ("t", "test"),
+        ("c", "calibrate"),
+        ("v", "bars"),
         ("s", "sort"),
         ("/", "filter"),
         ("enter", "samples"),
@@ -51,15 +68,16 @@ class Explore(Tab):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.order, self.filter = 0, ""
+        self.order, self.figure, self.filter = "head → tail", "Recall", ""
         self.bars = Panel(self._bars, id="classes")
         self.reliability = Panel(self._reliability, id="reliability")
-        self.loss = Panel(lambda width, height: loss_chart([session], width, height), curves=True)
+        self.loss = Panel(lambda width, height: loss_chart(session, [], width, height), curves=True)
         self.against_tau = Panel(self._against_tau, curves=True)
         self.norms = Panel(self._norms, curves=True)
         self.slider = MethodSlider(session)
         self._first_bar, self._pitch = 1, 1
-        self._class_figures = lru_cache(1)(_class_figures)
+        self._areas = self.background(_compute_average_precision)
+        self._counted = lru_cache(1)(_counted)
         self._tau_curves = lru_cache(1)(_tau_curves)
 
     def compose(self) -> ComposeResult:
@@ -68,33 +86,51 @@ class Explore(Tab):
         yield self.slider
 
     def sync(self) -> None:
-        session = self.session
+        session, watcher = self.session, self.session.watcher
         figures = session.figures
-        waiting = session.figures or session.absence()
-        self.bars.redraw(waiting, self.order, self.filter, self.cursor.index)
+        waiting = figures or session.absence()
+        if figures and self.figure == "Average precision":
+            self._areas.ask(replace(figures.view, targets=()))
+        settings = self.order, self.figure, self.filter, self.cursor.index
+        self.bars.redraw(waiting, self._areas.latest, *settings)
         self.reliability.redraw(session.confidence, self._pending(), bool(figures) or waiting)
-        self.loss.redraw(session.history.size, session.loaded)
+        self.loss.redraw(watcher.history.size, watcher.loaded)
         self.against_tau.redraw(session.curve, figures and figures.view)
         self.norms.redraw(figures and figures.view)
         self.slider.redraw()
 
+    def class_figures(self) -> ClassFigures:
+        """What the bars show."""
+        assert self.session.figures
+        if self.figure != "Average precision":
+            return self._counted(self.session.figures, self.figure)
+        counted = self._counted(self.session.figures, "Recall")
+        blank = np.full(len(counted.names), np.nan)
+        areas = self._areas.latest or replace(counted, value=blank, baseline=blank)
+        return replace(counted, value=areas.value, baseline=areas.baseline, interval=None)
+
     def shown_classes(self) -> Ints:
         assert self.session.figures
-        figures = self._class_figures(self.session.figures)
-        outputs = self.session.figures.view.outputs
-        order = outputs.head_to_tail
-        if self.filter:
-            order = order[
-                [self.filter.casefold() in outputs.classes[index].casefold() for index in order]
-            ]
-        if self.order == 3:
+        figures, outputs = self.class_figures(), self.session.figures.view.outputs
+        order, wanted = outputs.head_to_tail, self.filter.casefold()
+        if wanted:
+            order = order[[wanted in outputs.classes[index].casefold() for index in order]]
+        if self.order == "head → tail":
+            return order
+        if self.order == "by name":
             return order[np.argsort(outputs.name_ranks[order])]
-        key = (None, figures.accuracy, -np.abs(figures.change))[self.order]
-        return order if key is None else order[np.argsort(key[order], kind="stable")]
+        key = figures.value if self.order == "worst first" else -np.abs(figures.change)
+        return order[np.argsort(key[order], kind="stable")]
+
+    def action_figure(self) -> None:
+        names, view = list(SHORT_NAMES), self.session.view
+        if not (view and view.outputs.has_score_vectors):
+            names.remove("Average precision")
+        self.figure = after(self.figure, names)
+        self.sync()
 
     def action_sort(self) -> None:
-        self.order = (self.order + 1) % len(ORDERS)
-        self.cursor.index = 0
+        self.order, self.cursor.index = after(self.order, ORDERS), 0
         self.sync()
 
     def action_filter(self) -> None:
@@ -108,36 +144,33 @@ class Explore(Tab):
 
     def action_samples(self) -> None:
         if self.session.figures and len(shown := self.shown_classes()):
-            drill.open_samples(
-                self, self.session, drill.Query(int(shown[min(self.cursor.index, len(shown) - 1)]))
+            open_samples(
+                self, self.session, Query(int(shown[min(self.cursor.index, len(shown) - 1)]))
             )
 
     def on_click(self, event: events.Click) -> None:
         confidence = self.session.confidence
         if event.widget is self.bars and self.clicked_row(event, self._first_bar, self._pitch):
             self.action_samples()
-        elif event.widget is self.reliability and confidence:
+        elif event.widget is self.reliability and confidence and confidence.reliability:
             x = event.screen_x - self.reliability.region.x - 1 - GUTTER
             columns = bin_columns(
                 confidence.reliability.edges.tolist(), self.reliability.size.width - 2 - GUTTER
             )
             for index, (start, size) in enumerate(columns):
                 if start <= x < start + size:
-                    drill.open_samples(self, self.session, drill.Query(bin=index))
+                    open_samples(self, self.session, Query(bin=index))
 
     def _bars(self, width: int, height: int) -> Contents:
         if not self.session.figures:
-            return notice("Accuracy per class", width, height, self.session.absence())
-        view = self.session.figures.view
-        figures = self._class_figures(self.session.figures)
+            return notice("Recall per class", width, height, self.session.absence())
+        view, figures = self.session.figures.view, self.class_figures()
         grid, shown = Grid(width, height), self.shown_classes()
-        order = (
-            "in order"
-            if not self.order and view.outputs.train_counts is None
-            else ORDERS[self.order]
-        )
+        order = self.order
+        if order == "head → tail" and view.outputs.train_counts is None:
+            order = "in order"
         split = SPLIT_NAMES.get(view.split, view.split)
-        title = f"{'Accuracy per class' if width > 47 else 'Per class'}, {order} ({split})"
+        title = f"{self.figure}{' per class' if width > 47 else ''}, {order} ({split})"
         if not len(shown):
             return notice(
                 title,
@@ -146,10 +179,16 @@ class Explore(Tab):
                 f"No class has '{self.filter}' in its name. Press / to change that.",
             )
         # A list that does not fit has the shape of all of it above.
-        shape = max(height // 3, 2) + 1 if len(shown) > height else 0
-        self._first_bar = 1 + shape
-        self._pitch = min(max(height // len(shown), 1), 3)
-        window = self.cursor.window(len(shown), (height - shape) // self._pitch)
+        header = 1 if width >= ROOM_FOR_COLUMNS else 0
+        shape = max(height // 3, 2) + 1 if len(shown) > height - header else 0
+        top = shape + header
+        self._first_bar = 1 + top
+        self._pitch = min(max((height - header) // len(shown), 1), 3)
+        window = self.cursor.window(len(shown), (height - top) // self._pitch)
+        if header:
+            grid.paste(0, shape, bars_header(figures, SHORT_NAMES[self.figure], width))
+        else:
+            figures = replace(figures, beside={})
         if shape:
             grid.paste(0, 0, class_shape(figures, shown, width, shape - 1))
             left, right = (
@@ -169,60 +208,44 @@ class Explore(Tab):
             self._pitch,
             int(shown[self.cursor.index]),
         )
-        grid.paste(0, shape, rows)
-        if not shape and self._pitch == 1 and (spare := height - rows.height - 1) >= 4:
-            grid.paste(0, rows.height + 1, class_shape(figures, shown, width, spare))
-        footer: list[Span] = [(f"/{self.filter}", "few")] * bool(
-            self.filter
-        ) + self.cursor.position()
-        return title, grid, [*footer, ("± against joint", "muted")]
+        grid.paste(0, top, rows)
+        end = top + rows.height + 1
+        if not shape and self._pitch == 1 and height - end >= 4:
+            grid.paste(0, end, class_shape(figures, shown, width, height - end))
+        footer: list[Span] = [(f"/{self.filter}", "few")] if self.filter else []
+        return title, grid, [*footer, *self.cursor.position(), ("± against as trained", "muted")]
 
     def _pending(self) -> bool:
-        confidence = self.session.confidence
-        return bool(confidence and (confidence.provisional or confidence.view != self.session.view))
+        return bool(self.session.confidence and not self.session.settled_confidence)
 
     def _reliability(self, width: int, height: int) -> Contents:
         confidence = self.session.confidence
         if not confidence:
             return notice("Reliability", width, height, "…" if self.session.view else "")
-        diagram = confidence.reliability
-        footer: list[Span] = (
-            [("pending", "few")] if self._pending() else [(diagram.verdict, "muted")]
-        )
-        footer += [(f"floor {diagram.noise_floor:.1%}", "muted")] * (not self._pending())
+        if not (diagram := confidence.reliability):
+            return notice("Reliability", width, height, "Import confidences too, to see it.")
+        footer = [(diagram.verdict, "muted"), (f"floor {diagram.noise_floor:.1%}", "muted")]
         return (
             f"Reliability · ECE {diagram.ece:.2%}",
-            reliability_diagram(diagram_record(diagram), width, height),
-            footer,
+            reliability_diagram(diagram_of(diagram), width, height),
+            [("pending", "few")] if self._pending() else footer,
         )
 
     def _against_tau(self, width: int, height: int) -> Contents:
-        tau = app_of(self).tau
-        figures = self.session.figures
-        curve = self.session.curve
-        title = f"Accuracy against {tau}"
+        tau, figures, curve = app_of(self).tau, self.session.figures, self.session.curve
+        goal = GOAL_NAMES[figures.view.goal].removesuffix(" accuracy") if figures else "The goal"
+        title = f"{goal[0].upper()}{goal[1:]} against {tau}"
         if figures and not figures.view.has_tau:
-            sliding = any(
-                CLASSIFIERS[family.classifier].has_tau for family in figures.view.evaluator.families
-            )
-            advice = (
-                f"{figures.view.method.classifier} has no {tau}. Press m for one that has."
-                if sliding
-                else "Import weight or train_counts too, to get it."
-            )
+            advice = "Import weight or train_counts too, to get it."
+            if figures.view.evaluator.repertoire.sliding:
+                advice = f"{figures.view.method.classifier} has no {tau}. Press m for one that has."
             return notice(title, width, height, advice)
         if not (figures and curve):
             return notice(title, width, height, "…" if figures else "")
         lines = self._tau_curves(curve)
-        legend: list[Span] = [
-            ("all", "text") if role == "text" else ("med" if role == "medium" else role, role)
-            for role in lines.curves
-        ]
-        return (
-            title,
-            lines.draw(figures.view.method.tau or 0, width, height),
-            legend[-1:] + legend[:-1],
-        )
+        names = {"text": "goal", "many": "recall", "medium": "prec", "few": "few"}
+        legend = [(name, role) for role, name in names.items() if role in lines.curves]
+        return title, lines.draw(figures.view.method.tau or 0, width, height), legend
 
     def _norms(self, width: int, height: int) -> Contents:
         title, figures = "Weight norms", self.session.figures
@@ -241,24 +264,41 @@ class Explore(Tab):
         )
 
 
-def _class_figures(figures: Figures) -> ClassFigures:
-    outputs, now = figures.view.outputs, figures.accuracy
-    interval = wilson(now.per_class, now.support)
+def _counted(figures: Figures, name: str) -> ClassFigures:
+    """Recall, precision or F1 for the bars, with the other two and the answers beside them."""
+    outputs, now, was = figures.view.outputs, figures.tally, figures.baseline
+    values = {"Recall": now.recall, "Precision": now.precision, "F1": now.f1}
+    answered = np.bincount(figures.answers, minlength=len(outputs.classes))
+    trials = {"Recall": now.support, "Precision": answered}
+
+    def in_percent(column: Floats) -> Callable[[int], str]:
+        return lambda index: "n/a" if np.isnan(column[index]) else f"{100 * column[index]:.0f}"
+
+    beside = {SHORT_NAMES[other]: in_percent(values[other]) for other in values if other != name}
     return ClassFigures(
         outputs.classes,
         outputs.train_counts,
-        outputs.group_names,
-        now.per_class,
-        figures.baseline.per_class,
-        interval,
+        outputs.tier_names,
+        values[name],
+        getattr(was, name.lower()),
+        wilson(values[name], trials[name]) if name in trials else None,
+        beside | {"said": lambda index: short_number(int(answered[index]))},
     )
 
 
-def _tau_curves(curve: Curve) -> curves.TauCurves:
-    means = {
-        group: curve.accuracy.means(among) for group, among in curve.view.outputs.groups.items()
-    }
-    means["text"] = curve.accuracy.means()
-    return curves.TauCurves(
-        {role: line for role, line in means.items() if line is not None}, curve.limit, curve.best
+def _compute_average_precision(view: View) -> Iterator[ClassFigures]:
+    evaluator, outputs = view.evaluator, view.outputs
+    was, now = (
+        average_precision(
+            evaluator.probabilities(method, view.split), evaluator.samples(view.split)
+        )
+        for method in (AS_TRAINED, view.method)
     )
+    yield ClassFigures(outputs.classes, outputs.train_counts, outputs.tier_names, now, was)
+
+
+def _tau_curves(curve: TauCurve) -> curves.TauCurves:
+    """The goal is drawn last, so that it lies on top."""
+    lines = {"few": curve.few, "medium": curve.precision, "many": curve.recall, "text": curve.goal}
+    known = {role: line for role, line in lines.items() if line is not None}
+    return curves.TauCurves(known, curve.limit, curve.best)

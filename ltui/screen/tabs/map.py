@@ -2,24 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from engine.analysis.embedding import map_rows, principal_components
-from engine.analysis.evaluation import Evaluator
 from engine.analysis.outputs import Outputs
+from engine.analysis.repertoire import Repertoire
+from engine.runs.folder import Run
 from engine.runs.maps import compute_umap, saved_umap
 from engine.types import Bools, Floats, Ints
 from ltui.draw.grid import Span
 from ltui.draw.scatter import scatter
+from ltui.screen.actions import after
+from ltui.screen.background import Background
 from ltui.screen.figures import View
-from ltui.screen.lanes import Delivery
 from ltui.screen.palette import CLASS_COLOURS
-from ltui.screen.screens.dialogs import Prompt
+from ltui.screen.screens.dialogs import class_prompt
 from ltui.screen.session import Session
 from ltui.screen.tabs.tab import Tab
 from ltui.screen.widgets.canvas import Contents, Panel, notice
@@ -29,17 +30,36 @@ COLOURINGS = ("class", "group", "right or wrong")
 UMAP_MINIMUM = 10
 
 
-@dataclass(frozen=True, eq=False)
-class Layout:
+class PlaneQuestion(NamedTuple):
+    run: Run
+    outputs: Outputs
     split: str
-    sample: Evaluator
+    final: bool
+    """An epoch's features soon change, so they get no UMAP."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """Where a sample of a split's features lie."""
+
+    split: str
+    sample: Repertoire
     """Of outputs cut down to the points on the map."""
     labels: Ints
     points: Floats
     name: str
 
 
-class Map(Tab):
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """Which points of a plane are answered rightly."""
+
+    plane: Plane
+    right: Bools
+
+
+class MapTab(Tab):
+    TITLE = "Map"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("v", "colour", "Colour by class, group, or right and wrong"),
         Binding("f", "features", "Map another split's features"),
@@ -57,15 +77,12 @@ class Map(Tab):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.colouring, self.split_index = 0, 0
-        self.plane: Layout | None = None
-        self.right: tuple[Layout, Bools] | None = None
+        self.colouring, self.split_index = "class", 0
         self.panel = Panel(self._map)
         self.slider = MethodSlider(session)
-        self._layout_lane = session.new_lane()
-        self._right_lane = session.new_lane(interrupts=False)
-        self._asked: tuple[Outputs, str] | None = None
-        self._judged: tuple[Layout, View] | None = None
+        # UMAP goes on while the user looks elsewhere.
+        self.plane = Background(session.workers, _compute_plane)
+        self._judged = Background(session.workers, _compute_judged, interrupts=False)
 
     def compose(self) -> ComposeResult:
         yield self.panel
@@ -78,85 +95,20 @@ class Map(Tab):
         ]
 
     def sync(self) -> None:
-        session, splits = self.session, self.splits()
-        if session.view and splits:
+        session, splits, plane = self.session, self.splits(), self.plane.latest
+        if session.view and splits and (analysis := session.watcher.analysis):
+            outputs, split = session.view.outputs, splits[self.split_index % len(splits)]
             # Position 0 is no class, and the rest go from head to tail.
-            self.cursor.window(len(session.view.outputs.classes) + 1, 10)
-            wanted = session.view.outputs, splits[self.split_index % len(splits)]
-            if wanted != self._asked:
-                self._asked = wanted
-                self._layout_lane.submit(
-                    partial(self._lay_out, *wanted, final=len(splits) > 1 or not session.live)
-                )
-        if (
-            self.plane
-            and session.figures
-            and self.colouring == 2
-            and self._judged != (self.plane, session.figures.view)
-        ):
-            self._judged = self.plane, session.figures.view
-            self._right_lane.submit(partial(self._judge, *self._judged))
-        self.panel.redraw(
-            self.plane or (session.absence(), bool(session.view)),
-            self.right,
-            self.colouring,
-            self.cursor.index,
-        )
+            self.cursor.window(len(outputs.classes) + 1, 10)
+            self.plane.ask(PlaneQuestion(session.run, outputs, split, analysis.final))
+        if plane and session.figures and self.colouring == "right or wrong":
+            self._judged.ask((plane, session.figures.view))
+        shown = plane or (session.absence(), bool(session.view))
+        self.panel.redraw(shown, self._judged.latest, self.colouring, self.cursor.index)
         self.slider.redraw()
 
-    def _lay_out(self, outputs: Outputs, split: str, *, final: bool) -> Iterator[Delivery]:
-        run = self.session.run
-        sample = outputs.sampled(split, map_rows(outputs.labels(split)))
-        features, labels = sample.features(split), sample.labels(split)
-        assert features is not None
-        # A snapshot's features change each epoch, so its map is never kept.
-        wants_umap = (
-            final
-            and len(labels) >= UMAP_MINIMUM
-            and (len(outputs.splits) > 1 or run.manifest()["kind"] != "trained")
-        )
-        points = saved_umap(run, split) if wants_umap else None
-        layout = partial(Layout, split, Evaluator(sample), labels)
-        if points is None or len(points) != len(labels):
-            pca = principal_components(features)
-            yield partial(
-                self._receive, layout(pca, "PCA, while UMAP is computed" if wants_umap else "PCA")
-            )
-            if not wants_umap:
-                return
-            try:
-                points = compute_umap(run, split)
-            except RuntimeError as error:
-                yield partial(self._receive, layout(pca, f"PCA (UMAP failed: {error})"))
-                return
-        yield partial(self._receive, layout(points, "UMAP"))
-
-    def _receive(self, layout: Layout) -> None:
-        self.plane = layout
-        self.sync()
-
-    def _judge(self, layout: Layout, view: View) -> Iterator[Delivery]:
-        # The scores are the sample's; whatever is fitted comes from the whole of validation.
-        fitted = view.evaluator.fit(view.method)
-        method = (
-            view.method
-            if layout.sample.supports(view.method, layout.split)
-            else replace(view.method, inference="softmax")
-        )
-        if not layout.sample.supports(method, layout.split):
-            return
-        predicted = fitted.calibration.predict(
-            layout.sample.evidence(method, fitted.tau, layout.split, None)
-        ).predicted
-
-        def receive() -> None:
-            self.right = layout, predicted == layout.labels
-            self.panel.redraw()
-
-        yield receive
-
     def action_colour(self) -> None:
-        self.colouring = (self.colouring + 1) % len(COLOURINGS)
+        self.colouring = after(self.colouring, COLOURINGS)
         self.sync()
 
     def action_features(self) -> None:
@@ -164,24 +116,16 @@ class Map(Tab):
         self.sync()
 
     def action_find(self) -> None:
-        def apply(text: str) -> None:
-            assert self.session.view
-            outputs = self.session.view.outputs
-            wanted = text.strip().casefold()
-            names = [outputs.classes[index].casefold() for index in outputs.head_to_tail]
-            found = sorted(
-                (name != wanted, place) for place, name in enumerate(names, 1) if wanted in name
-            )
-            if not found:
-                raise ValueError(f"no class has '{text}' in its name")
-            self.cursor.index = found[0][1] if wanted else 0
+        def highlight(place: int | None) -> None:
+            self.cursor.index = 0 if place is None else place + 1
             self.sync()
 
-        if self.session.view:
-            self.app.push_screen(Prompt("Highlight the class (empty for none)", apply))
+        if view := self.session.view:
+            question = "Highlight the class (empty for none)"
+            self.app.push_screen(class_prompt(question, view.outputs, highlight))
 
     def _map(self, width: int, height: int) -> Contents:
-        session, layout = self.session, self.plane
+        session, plane, judged = self.session, self.plane.latest, self._judged.latest
         if session.view and not self.splits():
             return notice(
                 "Map",
@@ -190,9 +134,9 @@ class Map(Tab):
                 "The map needs features. Import train_features or test_features too, or use `ltui"
                 " eval`.",
             )
-        if not layout:
+        if not plane:
             return notice("Map", width, height, session.absence())
-        outputs, labels = layout.sample.outputs, layout.labels
+        outputs, labels = plane.sample.outputs, plane.labels
         highlighted = (
             int(outputs.head_to_tail[self.cursor.index - 1]) if self.cursor.index else None
         )
@@ -201,18 +145,18 @@ class Map(Tab):
         ]
         legend: list[Span] = [("by class", "muted")]
         wrong = np.zeros(len(labels), bool)
-        if self.colouring == 1:
-            colours = [group or "many" for group in outputs.group_names]
-            legend = [(group, group) for group in outputs.groups] or [
+        if self.colouring == "group":
+            colours = [group or "many" for group in outputs.tier_names]
+            legend = [(group, group) for group in outputs.tiers] or [
                 ("groups need train_counts", "few")
             ]
-        elif self.colouring == 2:
+        elif self.colouring == "right or wrong":
             colours = ["faint"] * len(colours)
             legend = [
-                ("…" if layout.split in outputs.splits else "no scores here; f for test", "muted")
+                ("…" if plane.split in outputs.splits else "no scores here; f for test", "muted")
             ]
-            if self.right and self.right[0] is layout:
-                wrong = ~self.right[1]
+            if judged and judged.plane is plane:
+                wrong = ~judged.right
                 legend = [
                     (f"× {wrong.sum():,} wrong", "bad"),
                     (f"{(~wrong).sum():,} right", "muted"),
@@ -220,10 +164,42 @@ class Map(Tab):
         if highlighted is not None:
             legend.insert(0, (f"● {outputs.classes[highlighted]}", "title"))
         grid = scatter(
-            layout.points, labels, outputs.classes, colours, wrong, highlighted, width, height
+            plane.points, labels, outputs.classes, colours, wrong, highlighted, width, height
         )
         return (
-            f"{layout.name} · {len(labels):,} {layout.split} features",
+            f"{plane.name} · {len(labels):,} {plane.split} features",
             grid,
             [*legend, ("◆ class mean", "muted")],
         )
+
+
+def _compute_plane(question: PlaneQuestion) -> Iterator[Plane]:
+    """PCA at once, then UMAP, unless that is kept with the run."""
+    run, outputs, split, final = question
+    sample = outputs.sampled(split, map_rows(outputs.labels(split)))
+    features, labels = sample.features(split), sample.labels(split)
+    assert features is not None
+    wants_umap = final and len(labels) >= UMAP_MINIMUM
+    if wants_umap and (points := saved_umap(run, split)) is not None:
+        yield Plane(split, Repertoire(sample), labels, points, "UMAP")
+        return
+    pca = Plane(split, Repertoire(sample), labels, principal_components(features), "PCA")
+    if not wants_umap:
+        yield pca
+        return
+    yield replace(pca, name="PCA, while UMAP is computed")
+    try:
+        yield replace(pca, points=compute_umap(run, split), name="UMAP")
+    except RuntimeError as error:
+        yield replace(pca, name=f"PCA (UMAP failed: {error})")
+
+
+def _compute_judged(question: tuple[Plane, View]) -> Iterator[Judged]:
+    """The scores are the sample's; whatever is fitted comes from the whole of validation."""
+    plane, view = question
+    fitted = view.evaluator.fitter.fit(view.method)
+    for method in (view.method, replace(view.method, inference="softmax")):
+        if plane.sample.supports(method, plane.split):
+            evidence = plane.sample.evidence(method, fitted.tau, plane.split)
+            yield Judged(plane, fitted.calibration.predict(evidence).answers == plane.labels)
+            return

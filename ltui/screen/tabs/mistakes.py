@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from textual import events
@@ -11,12 +11,14 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
 from engine.analysis.confusion import Confusion
-from engine.reporting.sheets import percent
+from engine.reporting.figures import percent
 from ltui.draw.confusion import confusion_matrix
 from ltui.draw.grid import Grid
 from ltui.screen import drill
+from ltui.screen.actions import after
 from ltui.screen.base import app_of
 from ltui.screen.figures import Figures
+from ltui.screen.screens.samples import open_samples
 from ltui.screen.session import Session
 from ltui.screen.tabs.tab import Tab
 from ltui.screen.widgets.canvas import Contents, Panel, notice
@@ -24,12 +26,16 @@ from ltui.screen.widgets.gallery import gallery
 from ltui.screen.widgets.method_slider import MethodSlider
 from ltui.screen.widgets.rows import table_rows
 
-LISTS = ("Most confused pairs", "Worst classes", "Confidence bins")
-
-Entry = tuple[list[str], drill.Query]
+PAIRS, CLASSES, BINS = LISTS = ("Most confused pairs", "Worst classes", "Confidence bins")
 
 
-class Mistakes(Tab):
+class ListedRow(NamedTuple):
+    cells: list[str]
+    query: drill.Query
+
+
+class MistakesTab(Tab):
+    TITLE = "Mistakes"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("v", "switch_list", "List pairs, classes or confidence bins"),
         Binding("enter", "samples", "See the samples"),
@@ -46,7 +52,7 @@ class Mistakes(Tab):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.kind = 0
+        self.kind = PAIRS
         self.matrix = Panel(self._matrix, id="matrix")
         self.list = Panel(self._list)
         self.preview = Panel(self._preview, id="preview")
@@ -64,63 +70,53 @@ class Mistakes(Tab):
 
     def sync(self) -> None:
         session = self.session
-        arrays = session.view.outputs.arrays if session.view else {}
-        self.preview.display = self.size.height >= 32 and any(
-            key.endswith(("/images", "/paths")) for key in arrays
-        )
-        inputs = session.figures or session.absence(), self.kind, self.cursor.index
-        self.matrix.redraw(*inputs)
-        self.list.redraw(*inputs, self.kind == 2 and session.confidence)
-        self.preview.redraw(session.confidence, *inputs[1:])
+        view = session.view
+        has_pictures = view and view.outputs.samples(view.split, "paths") is not None
+        self.preview.display = self.size.height >= 32 and bool(has_pictures)
+        figures, place = session.figures or session.absence(), (self.kind, self.cursor.index)
+        self.matrix.redraw(figures, place)
+        self.list.redraw(figures, place, self.kind == BINS and session.confidence)
+        self.preview.redraw(session.confidence, place)
         self.slider.redraw()
 
-    def entries(self) -> tuple[list[str], int, Callable[[int], Entry]]:
+    def entries(self) -> tuple[list[str], int, Callable[[int], ListedRow]]:
         """The list's header, its length, and a way to get any row."""
         assert self.session.figures
         figures, confidence = self.session.figures, self.session.confidence
-        names, accuracy = figures.view.outputs.classes, figures.accuracy
-        if self.kind == 0:
+        outputs, tally = figures.view.outputs, figures.tally
+        names = outputs.classes
+        if self.kind == PAIRS:
             pairs = self._confusion(figures).mistakes()
 
-            def pair(n: int) -> Entry:
-                true = int(pairs.true[n])
-                taken = int(pairs.predicted[n])
-                count = pairs.count[n]
-                return [
-                    names[true],
-                    names[taken],
-                    f"{count:,}",
-                    percent(count / pairs.support[true]),
-                ], drill.Query(true, taken)
+            def pair(n: int) -> ListedRow:
+                true, taken, count = int(pairs.true[n]), int(pairs.answered[n]), pairs.count[n]
+                share = percent(count / pairs.support[true])
+                return ListedRow(
+                    [names[true], names[taken], f"{count:,}", share], drill.Query(true, taken)
+                )
 
             return ["class", "taken for", "count", "%"], len(pairs.count), pair
-        if self.kind == 1:
-            worst = np.argsort(accuracy.per_class, kind="stable")[
-                : np.count_nonzero(accuracy.support)
-            ].tolist()
+        if self.kind == CLASSES:
+            recall = tally.recall
+            worst = np.argsort(recall, kind="stable")[: np.count_nonzero(tally.support)].tolist()
 
-            def one(n: int) -> Entry:
+            def one(n: int) -> ListedRow:
                 c = worst[n]
-                wrong = accuracy.support[c] - accuracy.right[c]
-                return [
-                    names[c],
-                    figures.view.outputs.group_names[c],
-                    f"{wrong:,}",
-                    percent(accuracy.right[c] / accuracy.support[c]),
-                ], drill.Query(c)
+                wrong = f"{tally.support[c] - tally.right[c]:,}"
+                return ListedRow(
+                    [names[c], outputs.tier_names[c], wrong, percent(recall[c])], drill.Query(c)
+                )
 
-            return ["class", "group", "wrong", "right %"], len(worst), one
-        filled = np.flatnonzero(confidence.reliability.count)[::-1].tolist() if confidence else []
+            return ["class", "group", "wrong", "recall"], len(worst), one
+        diagram = confidence.reliability if confidence else None
+        filled = np.flatnonzero(diagram.count)[::-1].tolist() if diagram else []
 
-        def band(n: int) -> Entry:
-            assert confidence
-            diagram, b = confidence.reliability, filled[n]
-            return [
-                f"{diagram.edges[b]:.2f}–{diagram.edges[b + 1]:.2f}",
-                "",
-                f"{diagram.count[b]:,}",
-                percent(diagram.accuracy[b]),
-            ], drill.Query(bin=b)
+        def band(n: int) -> ListedRow:
+            assert diagram
+            b = filled[n]
+            edges = f"{diagram.edges[b]:.2f}–{diagram.edges[b + 1]:.2f}"
+            cells = [edges, "", f"{diagram.count[b]:,}", percent(diagram.accuracy[b])]
+            return ListedRow(cells, drill.Query(bin=b))
 
         return ["confidence", "", "count", "right %"], len(filled), band
 
@@ -128,15 +124,15 @@ class Mistakes(Tab):
         if not self.session.figures:
             return None
         _, count, entry = self.entries()
-        return entry(min(self.cursor.index, count - 1))[1] if count else None
+        return entry(min(self.cursor.index, count - 1)).query if count else None
 
     def action_switch_list(self) -> None:
-        self.kind, self.cursor.index = (self.kind + 1) % len(LISTS), 0
+        self.kind, self.cursor.index = after(self.kind, LISTS), 0
         self.sync()
 
     def action_samples(self) -> None:
         if query := self.selected():
-            drill.open_samples(self, self.session, query)
+            open_samples(self, self.session, query)
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self.preview or (
@@ -149,28 +145,26 @@ class Mistakes(Tab):
         if not figures:
             return notice("Confusion", width, height, self.session.absence())
         outputs = figures.view.outputs
-        marked = (query.true, query.predicted) if query else (None, None)
+        marked = (query.true, query.answered) if query else (None, None)
         grid, pooled = confusion_matrix(
             self._confusion(figures), outputs.classes, outputs.head_to_tail, marked, width, height
         )
-        return (
-            "Confusion, % of each row's class",
-            grid,
-            [(f"~{pooled:.0f} classes a cell", "muted")] * (pooled > 1)
-            + [("columns: predicted", "muted")],
-        )
+        footer = [("columns: answered", "muted")]
+        if pooled > 1:
+            footer.insert(0, (f"~{pooled:.0f} classes a cell", "muted"))
+        return "Confusion, % of each row's class", grid, footer
 
     def _list(self, width: int, height: int) -> Contents:
-        title = LISTS[self.kind]
+        title = self.kind
         if not self.session.figures:
             return notice(title, width, height, "")
         header, count, entry = self.entries()
         window = self.cursor.window(count, height - 1)
         if not count:
-            return notice(title, width, height, "No mistakes." if self.kind == 0 else "…")
+            return notice(title, width, height, "No mistakes." if self.kind == PAIRS else "…")
         grid = table_rows(
             header,
-            [entry(n)[0] for n in window],
+            [entry(n).cells for n in window],
             width,
             height,
             names=2,
@@ -197,4 +191,4 @@ class Mistakes(Tab):
 
 def _confusion(figures: Figures) -> Confusion:
     outputs = figures.view.outputs
-    return Confusion.of(figures.predicted, outputs.labels(figures.view.split), len(outputs.classes))
+    return Confusion.of(figures.answers, outputs.labels(figures.view.split), len(outputs.classes))

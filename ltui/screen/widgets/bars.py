@@ -25,7 +25,8 @@ def title_bar(
     width: int, name: str, about: str = "", state: Span = ("", "muted"), setting: str = ""
 ) -> Grid:
     grid = Grid(width, 1)
-    text = clip(state[0], max(width - 24, width // 2))
+    doing, role = state
+    text = clip(doing, max(width - 24, width // 2))
     room = width - len(text) - 3
     x = grid.write(
         0,
@@ -35,10 +36,10 @@ def title_bar(
         (clip(name, max(room - 9 - len(setting), 10)), "title"),
     )
     # The setting outranks the description, which is cut short or left out.
-    if (spare := room - x - len(setting) - 2 * bool(setting)) > 10:
+    if (spare := room - x - len(setting) - (2 if setting else 0)) > 10:
         x = grid.put(x, 0, clip(f"  {about}", spare), "muted")
     grid.put(x, 0, clip(f"  {setting}", room - x) if setting else "", "key")
-    grid.put_right(width - 1, 0, text, state[1])
+    grid.put_right(width - 1, 0, text, role)
     return grid
 
 

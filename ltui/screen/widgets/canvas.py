@@ -16,7 +16,7 @@ Painter = Callable[[int, int], Grid]
 
 
 class Canvas(Widget):
-    """It draws only when asked to, and repaints only the lines that came out differently."""
+    """Shows a grid. It draws only when asked to, and repaints only the lines that changed."""
 
     def __init__(self, painter: Painter | None = None, *, id: str | None = None) -> None:
         super().__init__(id=id)
@@ -31,7 +31,7 @@ class Canvas(Widget):
         return self._painter(width, height)
 
     def redraw(self, *inputs: object) -> None:
-        """Given `inputs`, only if they differ from last time's."""
+        """Draw again; given `inputs`, only if they differ from last time's."""
         if inputs and inputs == self._inputs:
             return
         self._inputs = inputs

@@ -13,15 +13,15 @@ LARGEST = 64
 
 
 def sample_image(outputs: Outputs, split: str, row: int) -> Pixels | None:
-    """From the run's thumbnails or, for an imported run, from the file if it is on this machine."""
-    if (images := outputs.arrays.get(f"{split}/images")) is not None:
+    """A sample's thumbnail or, for an imported run, its file if that is on this machine."""
+    if (images := outputs.samples(split, "images")) is not None:
         return np.asarray(images[row])
     from engine.data.decode import UNREADABLE, decode
     from engine.geometry import Geometry
 
     with suppress(*UNREADABLE):
         if (
-            f"{split}/paths" in outputs.arrays
+            outputs.samples(split, "paths") is not None
             and (path := Path(outputs.paths(split, np.array([row]))[0])).is_file()
         ):
             return decode(path, Geometry(LARGEST, LARGEST, 3, LARGEST, draft=True))

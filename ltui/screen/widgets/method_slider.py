@@ -4,9 +4,10 @@ import math
 from dataclasses import replace
 
 from engine.analysis.calibrators import CALIBRATORS
-from engine.analysis.evaluation import Method
+from engine.analysis.repertoire import TEMPERATURES
+from engine.analysis.tally import GOAL_NAMES, GOALS
 from engine.analysis.tau import RANGES
-from engine.reporting.sheets import percent
+from engine.reporting.figures import percent
 from ltui.draw.classes import signed
 from ltui.draw.grid import Span
 from ltui.screen.base import app_of
@@ -35,8 +36,8 @@ class MethodSlider(Slider):
         if not session.view:
             return ""
         view, method = self.view, self.view.method
-        if not view.outputs.scored:
-            return "Only confidences were given; with logits, the slider corrects the model."
+        if not view.outputs.has_score_vectors:
+            return "Only answers were given; with logits, the slider corrects the model."
         source = SPLIT_NAMES.get(view.outputs.fit_split, view.outputs.fit_split)
         if not view.has_tau:
             value = self._temperature()
@@ -54,8 +55,8 @@ class MethodSlider(Slider):
             )
         limit, curve = session.tau_limit, session.curve
         remark = f"best on {source} {f'{curve.best:.2f}' if curve else '…'}"
-        if curve and view.evaluator.thin:
-            remark = "thin validation: use 1.00"
+        if curve and view.outputs.thin:
+            remark = "too thin to tune; usual 1"
         label = f"{tau} = {'…' if method.tau is None else f'{method.tau:.2f}'}"
         position = None if method.tau is None else method.tau / limit
         return Track(
@@ -68,39 +69,30 @@ class MethodSlider(Slider):
 
     def readout(self) -> list[list[Span]]:
         session = self.session
-        figures, confidence = session.figures, session.confidence
+        figures = session.figures
         if not figures:
             return []
-        accuracy = figures.accuracy
-        role = "title" if figures.view == session.view else "faint"
-        change, tone = signed(accuracy.balanced - figures.baseline.balanced)
-        parts = [
-            [
-                ("balanced ", "muted"),
-                (percent(accuracy.balanced), role),
-                (f" ({change})" if change else "", tone),
-            ]
-        ]
-        if groups := figures.view.outputs.groups:
-            parts += [
-                [(f"{name} ", name), (percent(value), role)]
-                for name, value in accuracy.by_group(groups).items()
-            ]
-        if (
-            confidence
-            and self.view.has_tau
-            and CALIBRATORS[self.view.method.calibrator].has_temperature
-        ):
-            settled = confidence.view == session.view and not confidence.provisional
-            parts.append(
-                [
-                    ("T ", "muted"),
-                    (f"{confidence.temperature:#.3g}", "title") if settled else ("pending", "few"),
-                ]
-            )
-        parts.append([("accuracy ", "muted"), (percent(accuracy.overall), role)])
-        if interval := accuracy.interval():
-            parts.append([(f"balanced ±{50 * (interval[1] - interval[0]):.1f} at 95%", "muted")])
+        tally, goal = figures.tally, figures.view.goal
+        role = "title" if figures.view == self.view.answering else "faint"
+
+        def figure(name: str, value: float | None, colour: str = "muted") -> list[Span]:
+            return [(f"{name.removesuffix(' accuracy')} ", colour), (percent(value), role)]
+
+        change, tone = signed(tally.score(goal) - figures.baseline.score(goal))
+        tiers = {
+            tier: figure(tier, tally.mean_recall(among), tier)
+            for tier, among in figures.view.outputs.tiers.items()
+        }
+        parts = [[*figure(GOAL_NAMES[goal], tally.score(goal)), (change and f" ({change})", tone)]]
+        parts += [figure(GOAL_NAMES[other], tally.score(other)) for other in GOALS if other != goal]
+        parts += [*reversed(tiers.values()), figure("precision", tally.macro_precision)]
+        if self.view.has_tau and self.view.method.calibrator in ("temperature", "vector", "platt"):
+            fitted = session.settled_confidence
+            value = (f"{fitted.temperature:#.3g}", "title") if fitted else ("pending", "few")
+            parts.append([("T ", "muted"), value])
+        if figures.interval:
+            low, high = figures.interval
+            parts.append([(f"{GOAL_NAMES[goal]} ±{50 * (high - low):.1f} at 95%", "muted")])
         return parts
 
     def question(self) -> str:
@@ -112,7 +104,9 @@ class MethodSlider(Slider):
 
     def step(self, hundredths: int) -> None:
         if not self.view.has_tau:
-            self.set(min(max((self._temperature() or 1) * math.exp(hundredths / 100), 1e-6), 1e6))
+            coldest, hottest = TEMPERATURES
+            moved = (self._temperature() or 1) * math.exp(hundredths / 100)
+            self.set(min(max(moved, coldest), hottest))
         elif (tau := self.view.method.tau) is not None:
             self.set(min(max(tau + hundredths / 100, 0), self.session.tau_limit))
 
@@ -124,35 +118,33 @@ class MethodSlider(Slider):
         )
 
     def reset(self) -> None:
-        self._choose(
-            replace(self.view.method, tau=0.0)
-            if self.view.has_tau
-            else self.view.method.uncalibrated
-        )
+        if self.view.has_tau:
+            self.set(0)
+        else:
+            self.session.set_calibrator(self.view.method.calibrated("none"))
 
     def set(self, value: float | None) -> None:
-        method = self.view.method
-        if not self.view.has_tau:
-            if value is not None and not 1e-6 <= value <= 1e6:
-                raise ValueError("the temperature must be between 0.000001 and 1,000,000")
-            if value is not None or not CALIBRATORS[method.calibrator].has_temperature:
-                method = replace(method, calibrator="temperature")
-            self._choose(replace(method, temperature=value))
-        elif value is None:
-            self._choose(
-                replace(method, tau=self.session.curve.best if self.session.curve else None)
-            )
-        elif 0 <= value <= RANGES[-1]:
-            self._choose(replace(method, tau=round(value, 2) + 0.0))
+        if self.view.has_tau:
+            self._set_tau(value)
         else:
-            raise ValueError(f"it must be between 0 and {RANGES[-1]}")
+            self._set_temperature(value)
 
-    def _choose(self, method: Method) -> None:
-        if method != self.view.method:
-            self.session.choose(method)
+    def _set_tau(self, value: float | None) -> None:
+        if value is not None and not 0 <= value <= RANGES[-1]:
+            raise ValueError(f"it must be between 0 and {RANGES[-1]}")
+        tau = None if value is None else round(value, 2) + 0.0
+        if tau is None or tau != self.view.method.tau:
+            self.session.adjust(replace(self.view.method, tau=tau))
+
+    def _set_temperature(self, value: float | None) -> None:
+        method = self.view.method
+        if value is not None or not CALIBRATORS[method.calibrator].has_temperature:
+            method = method.calibrated("temperature")
+        method = replace(method, temperature=value)
+        self.session.set_calibrator(self.view.evaluator.repertoire.check(method))
 
     def _temperature(self) -> float | None:
-        method, confidence = self.view.method, self.session.confidence
+        method, fitted = self.view.method, self.session.settled_confidence
         if method.temperature or not CALIBRATORS[method.calibrator].has_temperature:
             return method.temperature or 1.0
-        return confidence.temperature if confidence and confidence.view == self.view else None
+        return fitted.temperature if fitted else None

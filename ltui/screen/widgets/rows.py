@@ -9,12 +9,12 @@ from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
 from ltui.draw.grid import Grid, Span
-from ltui.draw.tables import Layout
+from ltui.draw.tables import TableLayout
 
 
 @dataclass
 class Cursor:
-    """Only the rows in its window are ever drawn, so a list may be of any length."""
+    """A place in a list. Only the rows in its window are drawn, so the list may be long."""
 
     index: int = 0
     top: int = 0
@@ -43,7 +43,7 @@ class Listing(Widget):
         Binding("down,j", "move(1)", "Next row"),
         Binding("pageup", "page(-1)", "Previous page"),
         Binding("pagedown", "page(1)", "Next page"),
-        Binding("g", "page(-10000000)", "First row"),
+        Binding("ctrl+home", "page(-10000000)", "First row"),
         Binding("G,end", "page(10000000)", "Last row"),
     ]
 
@@ -86,10 +86,10 @@ def table_rows(
     names: int = 1,
     cursor: int | None = None,
     role: Callable[[int, int], str] = lambda row, column: "text",
-    layout: Layout | None = None,
+    layout: TableLayout | None = None,
 ) -> Grid:
     """A header, then `rows`, with the one at `cursor` marked."""
-    layout = layout or Layout(header, rows, names, width - 1)
+    layout = layout or TableLayout(header, rows, names, width - 1)
     grid = Grid(width, height)
     grid.put(1, 0, "".join(layout.cells(header)), "muted")
     for y, row in enumerate(rows):

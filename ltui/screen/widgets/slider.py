@@ -27,7 +27,7 @@ class Track:
 
 
 class Slider(Canvas, can_focus=True):
-    """A subclass says what the value is, and what a change of it does."""
+    """Keys, mouse and drawing. A subclass says what the value is, and what a change does."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left", f"step(-{NORMAL})", "Slider down"),
@@ -37,13 +37,14 @@ class Slider(Canvas, can_focus=True):
         Binding("ctrl+left,less_than_sign", f"step(-{COARSE})", "Slider down, coarsely"),
         Binding("ctrl+right,greater_than_sign", f"step({COARSE})", "Slider up, coarsely"),
         Binding("home,0", "reset", "Slider to no change"),
-        Binding("b", "best", "Slider to the best on validation"),
+        Binding("b", "best", "Slider to the best value"),
         Binding("equals_sign", "type", "Type the slider's value"),
     ]
-    _span = (0, 1)
+    _ends = (0, 1)
+    """The first and the last column of the track."""
 
     def track(self) -> Track | str:
-        """Or why there is nothing to slide."""
+        """What to show, or why there is nothing to slide."""
         raise NotImplementedError
 
     def readout(self) -> list[list[Span]]:
@@ -60,7 +61,7 @@ class Slider(Canvas, can_focus=True):
         raise NotImplementedError
 
     def set(self, value: float | None) -> None:
-        """None is validation's best. Raises ValueError for a value out of range."""
+        """A slider. A subclass says what the value is, and what a change of it does."""
         raise NotImplementedError
 
     def reset(self) -> None:
@@ -96,7 +97,8 @@ class Slider(Canvas, can_focus=True):
             app_of(self).push_screen(Prompt(self.question(), apply))
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
-        if event.y == 0 and self._span[0] - 2 <= event.x <= self._span[1] + 2:
+        first, last = self._ends
+        if event.y == 0 and first - 2 <= event.x <= last + 2:
             self.capture_mouse()
             self._drag_to(event.x)
 
@@ -109,24 +111,26 @@ class Slider(Canvas, can_focus=True):
 
     def _drag_to(self, x: int) -> None:
         if self._ready:
-            self.drag(min(max((x - self._span[0]) / (self._span[1] - self._span[0]), 0), 1))
+            first, last = self._ends
+            self.drag(min(max((x - first) / (last - first), 0), 1))
 
     def draw(self, width: int, height: int) -> Grid:
         grid, track = Grid(width, height), self.track()
         if isinstance(track, str):
             grid.put(1, 0, track, "muted")
         else:
+            low, high = track.ends
             start = grid.write(
                 1,
                 0,
                 (track.label, "key"),
                 (
-                    f"{track.ends[0]:>{max(15 - len(track.label), len(track.ends[0]) + 2)}} ",
+                    f"{low:>{max(15 - len(track.label), len(low) + 2)}} ",
                     "muted",
                 ),
             )
-            length = max(width - start - len(track.ends[1]) - 29, 4)
-            self._span = start, start + length - 1
+            length = max(width - start - len(high) - 29, 4)
+            self._ends = start, start + length - 1
             knob, best = (
                 None if p is None else round(min(max(p, 0), 1) * (length - 1))
                 for p in (track.position, track.best)
@@ -136,7 +140,7 @@ class Slider(Canvas, can_focus=True):
                 0,
                 ("━" * (knob or 0), "accent"),
                 ("─" * (length - (knob or 0)), "faint"),
-                (f" {track.ends[1]}", "muted"),
+                (f" {high}", "muted"),
             )
             for place, glyph, role in ((best, "◆", "good"), (knob, "●", "key")):
                 if place is not None:

@@ -10,7 +10,7 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 from torchmetrics.functional.classification import multiclass_calibration_error
 
-from engine.analysis.evaluation import Method, Scoring
+from engine.analysis.method import Method
 from engine.analysis.reliability import reliability
 from engine.analysis.scores import Scores
 from engine.analysis.temperature import fit_temperature
@@ -91,7 +91,9 @@ def test_logits_between_zero_and_one_are_still_logits():
 def test_many_half_precision_scores_in_one_bin():
     logits = np.tile(np.float16([2, 0]), (100_000, 1))
     labels = np.arange(100_000) % 4 == 0
-    diagram = evaluator_of({"logits": logits, "labels": labels}).reliability(Method(), "test")
+    diagram = (
+        evaluator_of({"logits": logits, "labels": labels}).outcome(Method(), "test").reliability()
+    )
     assert diagram.ece == pytest.approx(1 / (1 + math.exp(-2)) - 0.75, abs=1e-10)
 
 
@@ -200,11 +202,14 @@ def test_platt_agrees_with_a_logistic_regression_and_mends_what_a_temperature_ca
     val, test = (
         logit(evaluator.predictions(cooled, s).confidence)[:, None] for s in ("val", "test")
     )
-    peer = LogisticRegression(C=np.inf).fit(val, evaluator.right(cooled, "val"))
+    peer = LogisticRegression(C=np.inf).fit(val, evaluator.outcome(cooled, "val").right)
     found = evaluator.predictions(platt, "test")
     assert found.confidence == pytest.approx(peer.predict_proba(test)[:, 1], abs=0.005)
-    assert (found.predicted == z.argmax(axis=1)).all()
-    assert evaluator.reliability(platt, "test").ece < evaluator.reliability(cooled, "test").ece / 3
+    assert (found.answers == z.argmax(axis=1)).all()
+    assert (
+        evaluator.outcome(platt, "test").reliability().ece
+        < evaluator.outcome(cooled, "test").reliability().ece / 3
+    )
 
 
 def test_vector_scaling_removes_a_class_bias_and_spares_thin_classes():
@@ -223,9 +228,9 @@ def test_vector_scaling_removes_a_class_bias_and_spares_thin_classes():
         metrics.log_loss(labels, softmax(true, axis=1), labels=range(4)), abs=0.005
     )
     assert nll["vector"] < nll["temperature"] - 0.05
-    assert evaluator.fit(Method(calibrator="vector")).calibration.columns.scale[3] == pytest.approx(
-        1, abs=0.15
-    )
+    assert evaluator.fitter.fit(Method(calibrator="vector")).calibration.columns.scale[
+        3
+    ] == pytest.approx(1, abs=0.15)
 
 
 def test_a_single_split_is_cross_fitted():
@@ -234,7 +239,7 @@ def test_a_single_split_is_cross_fitted():
     results = analyse(logits=arrays["test_logits"], labels=arrays["test_labels"]).report()
     assert results["n"] == 600
     assert row(results, calibrator="isotonic")["ece"] > 0.01
-    assert [r["cross_fitted"] for r in results["rows"]] == [False, True, True, True, True]
+    assert [r["cross_fitted"] for r in results["rows"]] == [False, True, True, True, True, True]
 
 
 def test_test_labels_change_no_fitted_parameter():
@@ -251,11 +256,11 @@ def test_test_labels_change_no_fitted_parameter():
 
 
 @pytest.mark.parametrize(
-    "bad", [{"bins": 0}, {"binning": "quantile"}, {"mix": "even"}, {"target_accuracy": 99}]
+    "bad", [{"bins": 0}, {"binning": "quantile"}, {"mix": "even"}, {"goal": "f1"}]
 )
 def test_bad_scoring_is_refused(bad):
-    with pytest.raises(ValueError, match=r"bins|choose from|fraction"):
-        Scoring(**bad)
+    with pytest.raises(ValueError, match=r"bins|choose from"):
+        analyse(long_tailed(), **bad)
 
 
 def test_a_single_split_whose_only_mistake_is_in_one_half():

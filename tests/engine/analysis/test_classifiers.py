@@ -1,13 +1,15 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import balanced_accuracy_score
+from sklearn.metrics import accuracy_score, balanced_accuracy_score, f1_score
 from sklearn.neighbors import NearestCentroid
 from sklearn.preprocessing import normalize
 
 from engine.analysis import heads
-from engine.analysis.evaluation import Method
+from engine.analysis.method import Method, Scoring
 from engine.analysis.tau import GRID, best_tau
 from engine.api import analyse
 from tests.helpers import evaluator_of, long_tailed, plain_ece, plain_scores, row
@@ -33,13 +35,11 @@ def test_predictions_on_the_whole_grid_equal_brute_force(classifier, seed):
     arrays["val_logits"][::3] -= 40
     evaluator = evaluator_of(arrays)
     family = Method(classifier=classifier)
-    curve = evaluator.tau_curve(family, "val", 8, None)
+    curve = evaluator.fitter.tau_curve(family, "val", 8, None)
     labels = arrays["val_labels"]
     for index, tau in enumerate(GRID):
         expected = plain_scores(arrays, "val", classifier, tau).argmax(axis=1)
-        assert (
-            evaluator.predicted(Method(classifier=classifier, tau=tau), "val") == expected
-        ).all()
+        assert (evaluator.answers(Method(classifier=classifier, tau=tau), "val") == expected).all()
         assert (
             curve.right[index].tolist()
             == np.bincount(labels[expected == labels], minlength=30).tolist()
@@ -51,39 +51,45 @@ def test_predictions_on_the_whole_grid_equal_brute_force(classifier, seed):
 def test_ties_and_zeros_are_settled_as_by_a_direct_pass(classifier, seed):
     traced = evaluator_of(awkward(seed))
     direct = evaluator_of(awkward(seed))
-    traced.best_tau(Method(classifier=classifier))
+    traced.fitter.best_tau(Method(classifier=classifier))
     for tau in GRID[::5]:
         method = Method(classifier=classifier, tau=tau)
-        assert (traced.predicted(method, "val") == direct.predicted(method, "val")).all()
+        assert (traced.answers(method, "val") == direct.answers(method, "val")).all()
 
 
 def test_large_float32_scores_give_the_float64_figures():
     arrays = long_tailed(300, 3000, bias=True)
     # Two classes that float32 cannot tell apart once they are scaled.
     norms = np.linalg.norm(arrays["weight"].astype(np.float64), axis=1) ** 1.3
-    arrays["val_logits"][:1000, :2] = (
-        np.linspace(50, 60, 1000)[:, None] * norms[:2] + arrays["bias"][:2]
-    )
+    arrays["val_logits"][:1000, :2] = np.linspace(50, 60, 1000)[:, None] * norms[:2]
     scores = plain_scores(arrays, "val", "tau-norm", 1.3)
     method = Method(classifier="tau-norm", tau=1.3)
     evaluator = evaluator_of(arrays)
-    assert (evaluator.predicted(method, "val") == scores.argmax(axis=1)).all()
-    assert (evaluator.predictions(method, "val").predicted == scores.argmax(axis=1)).all()
-    assert evaluator.reliability(method, "val").ece == pytest.approx(
+    assert (evaluator.answers(method, "val") == scores.argmax(axis=1)).all()
+    assert (evaluator.predictions(method, "val").answers == scores.argmax(axis=1)).all()
+    assert evaluator.outcome(method, "val").reliability().ece == pytest.approx(
         plain_ece(scores, arrays["val_labels"]), abs=1e-6
     )
 
 
 @pytest.mark.parametrize("classifier", ["tau-norm", "logit-adjust"])
-def test_best_tau_is_the_first_maximum_on_validation(classifier):
+@pytest.mark.parametrize(
+    ("goal", "metric"),
+    [
+        ("balanced-accuracy", balanced_accuracy_score),
+        ("accuracy", accuracy_score),
+        ("macro-f1", partial(f1_score, average="macro")),
+    ],
+)
+def test_best_tau_is_the_first_maximum_on_validation(classifier, goal, metric):
     arrays = long_tailed()
+    kept = np.arange(600) < 600 - 55 * arrays["val_labels"]
+    arrays |= {key: arrays[key][kept] for key in ("val_logits", "val_labels")}
     curve = [
-        balanced_accuracy_score(
-            arrays["val_labels"], plain_scores(arrays, "val", classifier, tau).argmax(1)
-        )
+        metric(arrays["val_labels"], plain_scores(arrays, "val", classifier, tau).argmax(1))
         for tau in GRID[:201]
     ]
-    assert evaluator_of(arrays).best_tau(Method(classifier=classifier)) == (
+    assert evaluator_of(arrays, Scoring(goal)).fitter.best_tau(Method(classifier=classifier)) == (
         GRID[np.round(curve, 12).argmax()],
         2,
     )
@@ -185,16 +191,18 @@ def test_classes_that_training_lacks_get_no_help_and_do_not_thin_validation():
     del arrays["weight"]
     wide = evaluator_of(arrays | {"train_counts": np.r_[arrays["train_counts"], [0] * 20]})
     method = Method(classifier="logit-adjust")
-    assert not wide.thin
-    assert (wide.predicted(method, "test") == plain.predicted(method, "test")).all()
+    assert not wide.outputs.thin
+    assert (wide.answers(method, "test") == plain.answers(method, "test")).all()
 
 
-@pytest.mark.parametrize(("lean", "pick"), [(0.1, "joint"), (1.5, "logit-adjust")])
-def test_on_a_single_split_a_lucky_gain_is_not_picked(lean, pick):
-    rng, counts = np.random.default_rng(7), np.array([900, 90, 10])
-    labels = np.arange(600) % 3
-    z = 2 * (2 * np.eye(3)[labels] + rng.normal(size=(600, 3))) + lean * np.log(counts)
-    evaluator = evaluator_of({"logits": z, "labels": labels, "train_counts": counts})
-    joint, adjusted = (evaluator.accuracy(m, "test").balanced for m in evaluator.families)
-    assert adjusted > joint
-    assert evaluator.pick.classifier == pick
+@pytest.mark.parametrize("classifier", ["tau-norm", "logit-adjust"])
+def test_tau_zero_is_the_model_as_trained_whatever_its_bias(classifier):
+    arrays = long_tailed(bias=True)
+    for split in ("val", "test"):
+        arrays[f"{split}_logits"] += 9 * arrays["bias"]
+    arrays["bias"] *= 10
+    evaluator = evaluator_of(arrays)
+    found = evaluator.predictions(Method(classifier=classifier, tau=0.0), "test")
+    expected = softmax(arrays["test_logits"].astype(float), axis=1)
+    assert (found.answers == expected.argmax(axis=1)).all()
+    assert found.confidence == pytest.approx(expected.max(axis=1))

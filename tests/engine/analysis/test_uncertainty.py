@@ -7,11 +7,10 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
 from engine.analysis import unknowns
-from engine.analysis.accuracy import Accuracy
-from engine.analysis.evaluation import Evaluator, Method
-from engine.analysis.intervals import paired_gain, wilson
+from engine.analysis.evaluation import Evaluator
+from engine.analysis.method import Method
 from engine.analysis.reliability import reliability
-from engine.analysis.scores import Columns, Scores
+from engine.analysis.scores import MemberScores, Scores
 from engine.analysis.selective import RiskCoverage
 from engine.api import analyse
 from tests.helpers import long_tailed, row
@@ -19,7 +18,7 @@ from tests.helpers import long_tailed, row
 
 def test_hand_worked_detection():
     found = unknowns.detection(np.array([0.9, 0.8, 0.7, 0.2]), np.array([0.6, 0.5]))
-    assert (found["fpr95"], found["auroc"]) == (1, 0.75)
+    assert (found.fpr95, found.auroc) == (1, 0.75)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -30,7 +29,7 @@ def test_detection_agrees_with_scikit_learn_ties_included(seed):
     scores = np.r_[known, unknown]
     is_known = np.r_[np.ones(len(known)), np.zeros(90)]
     false_rate, true_rate, _ = metrics.roc_curve(is_known, scores, drop_intermediate=False)
-    assert unknowns.detection(known, unknown) == pytest.approx(
+    assert vars(unknowns.detection(known, unknown)) == pytest.approx(
         {
             "auroc": metrics.roc_auc_score(is_known, scores),
             "aupr": metrics.average_precision_score(1 - is_known, -scores),
@@ -42,7 +41,7 @@ def test_detection_agrees_with_scikit_learn_ties_included(seed):
 def test_scores_of_an_ensemble():
     logits = np.random.default_rng(0).normal(0, 2, (3, 40, 5))
     p = softmax(logits, axis=2)
-    found = unknowns.familiarity(Scores(tuple((z, Columns()) for z in logits)), 1.0)
+    found = unknowns.familiarity(Scores(tuple(MemberScores(z) for z in logits)), 1.0)
     entropy = stats.entropy(p.mean(axis=0), axis=1)
     assert found["entropy"] == pytest.approx(-entropy)
     assert found["energy"] == pytest.approx(logsumexp(logits, axis=2).mean(axis=0))
@@ -77,9 +76,9 @@ def test_several_members_average_probabilities_at_each_tau(trained, inference, m
     assert plain.confidence == pytest.approx(mean.max(axis=1))
     warm = evaluator.predictions(Method(inference, "tau-norm", "temperature", 0.7, 3.0), "test")
     assert warm.confidence == pytest.approx(softmax(np.log(mean) / 3, axis=1).max(axis=1))
-    assert (warm.predicted == mean.argmax(axis=1)).all()
-    curve = evaluator.tau_curve(Method(inference, "tau-norm"), "test", 2, None)
-    assert curve.right[70].sum() == (warm.predicted == outputs.labels("test")).sum()
+    assert (warm.answers == mean.argmax(axis=1)).all()
+    curve = evaluator.fitter.tau_curve(Method(inference, "tau-norm"), "test", 2, None)
+    assert curve.right[70].sum() == (warm.answers == outputs.labels("test")).sum()
 
 
 def test_hand_worked_risk_and_coverage():
@@ -88,51 +87,20 @@ def test_hand_worked_risk_and_coverage():
     )
     assert curve.coverage.tolist() == [0.25, 0.75, 1]
     assert curve.area == pytest.approx(0.5 / 3 + 0.25 / 4)
-    assert curve.threshold_for(0.99) == pytest.approx(0.85)
-    assert curve.threshold_for(0.75) == 0
-    assert (curve.at(0.8).coverage, curve.at(0.95).accuracy) == (0.75, None)
 
 
 def test_the_threshold_is_chosen_on_validation_and_checked_on_test():
     arrays = long_tailed(samples=3000)
-    selective = row(analyse(arrays).report())["selective"]
+    selective = row(analyse(arrays).report(target_accuracy=0.95))["selective"]
     kept = {}
     for split in ("val", "test"):
         p = softmax(arrays[f"{split}_logits"].astype(float), axis=1)
         kept[split] = (p.argmax(axis=1) == arrays[f"{split}_labels"])[
             p.max(axis=1) >= selective["threshold"]
         ]
-    assert kept["val"].mean() >= 0.99
+    assert kept["val"].mean() >= 0.95
     assert (selective["coverage"], selective["accuracy"]) == pytest.approx(
         (len(kept["test"]) / 3000, kept["test"].mean())
-    )
-
-
-@pytest.mark.parametrize(("right", "count"), [(0, 5), (7, 10), (200, 200)])
-def test_wilson_agrees_with_scipy(right, count):
-    expected = stats.binomtest(right, count).proportion_ci(method="wilson")
-    assert np.ravel(wilson(np.array([right / count]), np.array([count]))) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("samples", [1, 2, 3])
-def test_the_interval_holds_where_classes_have_few_samples(samples):
-    rng, support = np.random.default_rng(0), np.full(200, samples)
-    truth = rng.uniform(0.4, 0.9, 200)
-    low, high = np.transpose(
-        [Accuracy(rng.binomial(support, truth), support).interval() for _ in range(1000)]
-    )
-    assert 0.93 < ((low <= truth.mean()) & (truth.mean() <= high)).mean() < 0.98
-
-
-def test_the_balanced_accuracy_interval_covers_the_truth():
-    rng = np.random.default_rng(0)
-    truth = np.array([0.99, 0.9, 0.6, 0.3])
-    support = np.array([200, 50, 20, 8])
-    intervals = np.array(
-        [Accuracy(rng.binomial(support, truth), support).interval() for _ in range(1000)]
-    )
-    assert (
-        0.92 < ((intervals[:, 0] <= truth.mean()) & (truth.mean() <= intervals[:, 1])).mean() < 0.98
     )
 
 
@@ -144,13 +112,3 @@ def test_the_noise_floor_is_the_ece_of_a_calibrated_model():
     assert np.mean([draw.verdict == "calibrated within noise" for draw in draws]) > 0.95
     assert reliability(confidence, rng.random(2000) < confidence - 0.1).verdict == "over-confident"
     assert reliability(confidence - 0.1, rng.random(2000) < confidence).verdict == "under-confident"
-
-
-def test_the_paired_test_is_mcnemars():
-    new, old = (
-        np.repeat(pattern, [25, 10, 65]) for pattern in ([True, False, True], [False, True, True])
-    )
-    gain = paired_gain(new, old, np.full(100, 0.01))
-    assert gain.difference == pytest.approx(0.15)
-    assert gain.p_value == pytest.approx(stats.chi2.sf((15 - 1) ** 2 / 35, 1))
-    assert paired_gain(new, new, np.full(100, 0.01)).within_noise

@@ -3,6 +3,8 @@ import io
 import json
 import subprocess
 import sys
+import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,117 +14,134 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 
 from engine.analysis.classifiers import CLASSIFIERS
-from engine.analysis.evaluation import Evaluator, Method
-from engine.api import analyse
+from engine.analysis.decision import Decision
+from engine.analysis.method import Method
+from engine.analysis.shipping import Choice
+from engine.analysis.targets import Target
+from engine.api import Analysis, analyse
 from engine.data.augment import to_float
 from engine.errors import InputError
-from engine.export import corrected, files
-from engine.reporting.selection import select
-from engine.runs.folder import Choice
+from engine.export.graph import Graph
 from tests.helpers import evaluator_of, long_tailed, ltui, report, row, write_classes
 
 METHODS = [
-    *(Method(classifier=name, calibrator="temperature") for name in CLASSIFIERS),
+    *(Method(classifier=name, calibrator="prior") for name in CLASSIFIERS),
+    Method("softmax", "lws", "temperature"),
     Method("softmax", "crt", "vector"),
     Method("softmax", "tau-norm", "isotonic"),
-    Method("ensemble", "tau-norm", "vector"),
+    Method("ensemble", "tau-norm", "prior"),
     Method("ensemble", "logit-adjust", "platt"),
     Method("mc-dropout", "ncm", "temperature"),
 ]
 
 
-def assert_reproduces(probabilities, predictions, labels):
-    p = np.asarray(probabilities, np.float64)
-    assert (p.argmax(axis=1) == predictions.predicted).all()
-    assert p.max(axis=1) == pytest.approx(
+def assert_reproduces(answers, probabilities, predictions, labels):
+    p, each = np.asarray(probabilities, np.float64), np.arange(len(labels))
+    assert (np.asarray(answers) == predictions.answers).all()
+    assert p[each, predictions.answers] == pytest.approx(
         predictions.confidence, abs=2e-3 if predictions.nll is None else 2e-5
     )
-    assert predictions.nll is None or p[np.arange(len(p)), labels] == pytest.approx(
+    assert predictions.nll is None or p[each, labels] == pytest.approx(
         np.exp(-predictions.nll), abs=2e-5
     )
 
 
-@pytest.mark.parametrize(
-    "method", METHODS, ids=lambda m: f"{m.inference}-{m.classifier}-{m.calibrator}"
-)
+@pytest.mark.parametrize("method", METHODS, ids=lambda method: method.label)
 def test_the_exported_model_reproduces_the_report(trained, method):
-    outputs = trained.outputs()
-    evaluator = Evaluator(outputs)
-    selected = select(evaluator, Choice(method, "val"), {})
-    written = files.write(
-        corrected.for_run(trained, outputs, selected), outputs, selected, Path("m.pt2"), {}
-    )
+    analysis = Analysis.of_run(trained).choosing(Choice(method, "balanced-accuracy"))
+    outputs = analysis.outputs
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        written = analysis.export("m.pt2")
     model = torch.export.load("m.pt2").module().requires_grad_(False)
     images = to_float(torch.tensor(outputs.arrays["test/images"]))
-    expected = evaluator.predictions(method, "test")
-    labels = outputs.labels("test")
-    assert_reproduces(model(images.contiguous()), expected, labels)
-    assert model(images[:1]).shape == (1, 6)
+    expected, labels = analysis.evaluator.predictions(method, "test"), outputs.labels("test")
+    found = model(images.contiguous())
+    assert list(found) == ["answer", "confidence", "probabilities"]
+    assert_reproduces(found["answer"], found["probabilities"], expected, labels)
+    assert found["confidence"].numpy() == pytest.approx(expected.confidence, abs=2e-3)
+    assert model(images[:1])["probabilities"].shape == (1, 6)
     linear = (
-        method.inference == "softmax"
-        and method.classifier != "ncm"
-        and method.calibrator != "isotonic"
+        method.inference == "softmax" and "ncm" not in method.label and expected.nll is not None
     )
     assert len(written) == 1 + linear
     if linear:
         layer = torch.nn.Linear(outputs.features("test").shape[1], 6).requires_grad_(False)
         layer.load_state_dict(load_file("m.safetensors"))
-        assert_reproduces(
-            layer(torch.tensor(outputs.features("test"))).softmax(1), expected, labels
-        )
+        with safe_open("m.safetensors", "pt") as file:
+            scale, shift = (
+                torch.tensor(json.loads(file.metadata()[f"probability_{name}"]))
+                for name in ("scale", "shift")
+            )
+        logits = layer(torch.tensor(outputs.features("test")))
+        assert_reproduces(logits.argmax(1), (logits * scale + shift).softmax(1), expected, labels)
+
+
+@pytest.mark.parametrize(
+    "calibrator", ["none", "temperature", "vector", "isotonic", "platt", "prior"]
+)
+@pytest.mark.filterwarnings("ignore:This is clearly worse")
+def test_the_graph_is_the_predictor(calibrator):
+    arrays = long_tailed(samples=3000, bias=True)
+    predictor = analyse(arrays).predictor(
+        classifier="tau-norm",
+        calibrator=calibrator,
+        target_recall={"9": 0.95, "8": 0.9},
+        target_precision={"0": 0.9},
+        review=0.2,
+        coverage=0.95,
+    )
+    z = arrays["test_logits"]
+    found, decided = Graph(predictor)(torch.tensor(z)), predictor.decide(z)
+    assert found["probabilities"].numpy() == pytest.approx(predictor.probabilities(z), abs=1e-3)
+    assert (decided.answer != replace(predictor, decision=Decision()).decide(z).answer).sum() > 20
+    assert (found["answer"].numpy() == decided.answer).all()
+    assert (found["accepted"].numpy() == decided.accepted).all()
+    assert (found["set"].numpy() == decided.sets).all()
+    assert {buffer.dtype for buffer in Graph(predictor).buffers()}.isdisjoint([torch.float64])
 
 
 @pytest.mark.parametrize("features", [False, True])
 @pytest.mark.parametrize("classifier", ["tau-norm", "logit-adjust"])
+@pytest.mark.filterwarnings("ignore:This is clearly worse")
 def test_an_imported_model_takes_what_was_imported(features, classifier):
     arrays = long_tailed(bias=True, features=features)
-    found = analyse(arrays).predict(
-        arrays["test_features" if features else "test_logits"], classifier=classifier
-    )
+    predictor = analyse(arrays).predictor(classifier=classifier, calibrator="temperature")
+    inputs = arrays["test_features" if features else "test_logits"]
     expected = evaluator_of(arrays).predictions(
         Method("softmax", classifier, "temperature"), "test"
     )
-    assert_reproduces(found, expected, arrays["test_labels"])
+    assert_reproduces(
+        predictor.decide(inputs).answer,
+        predictor.probabilities(inputs),
+        expected,
+        arrays["test_labels"],
+    )
 
 
 def test_export_takes_the_saved_choice_and_loads_without_ltui(trained):
-    trained.save_choice(
-        Choice(Method("softmax", "tau-norm", "temperature", 1.25), "test", threshold=0.8)
-    )
+    method, targets = Method("softmax", "tau-norm", "temperature", 1.25), (Target("review", 0.2),)
+    trained.save_choice(Choice(method, "macro-f1", targets=targets, split="test"))
     ltui("export", "digits", "-o", "out")
     script = """
 import sys, torch
 sys.modules["engine"] = sys.modules["ltui"] = None
 extra = {"ltui.json": ""}
 model = torch.export.load("out/model.pt2", extra_files=extra).module()
-assert model(torch.rand(7, 1, 8, 8)).sum(1).allclose(torch.ones(7))
+assert model(torch.rand(7, 1, 8, 8))["probabilities"].sum(1).allclose(torch.ones(7))
 print(extra["ltui.json"])
 """
-    about = json.loads(subprocess.check_output([sys.executable, "-c", script]))
-    assert (about["classes"], about["tau"], about["threshold"]) == (list("012345"), 1.25, 0.8)
-    assert (
-        about["temperature"]
-        == row(report("digits"), "tau-norm", "temperature")["params"]["temperature"]
-    )
+    about = json.loads(subprocess.check_output([sys.executable, "-c", script], timeout=120))
+    shipped = report("digits")["shipped"]
+    assert (about["classes"], about["tau"]) == (list("012345"), 1.25)
+    assert about["threshold"] == shipped["promises"][0]["threshold"]
+    assert about["temperature"] == shipped["params"]["temperature"]
+    assert about["outputs"] == ["answer", "confidence", "probabilities", "accepted"]
     assert "made on test" in about["chosen_by"]
     with safe_open("out/head.safetensors", "pt") as layer:
         assert json.loads(layer.metadata()["classes"]) == about["classes"]
 
 
-def test_a_choice_of_tau_alone_leaves_calibrated():
-    evaluator = evaluator_of(long_tailed())
-    slid = Method("softmax", "tau-norm", tau=1.2)
-
-    def calibrator(choice, **changes):
-        selected = select(evaluator, choice, changes)
-        assert selected.fitted.tau == 1.2
-        return selected.method.calibrator
-
-    assert calibrator(Choice(slid, "val")) == "temperature"
-    assert calibrator(Choice(slid, "val"), calibrator="none") == "none"
-    assert calibrator(Choice(slid, "val", threshold=0.5)) == "none"
-
-
+@pytest.mark.filterwarnings("ignore:This is clearly worse")
 def test_export_overwrites_nothing_and_refuses_what_is_not_linear():
     analysis = analyse(long_tailed(features=True))
     Path("m.safetensors").write_text("precious")
@@ -151,8 +170,8 @@ def test_from_a_folder_of_images_to_predictions(tmp_path):
         root / "=1+1/0.png",
         "--format",
         "csv",
-        "--target-accuracy",
-        0.9,
+        "--review",
+        0.5,
     ).stdout
     records = list(csv.DictReader(io.StringIO(table)))
     assert [record["class"] for record in records] == ["猫"] * 12 + ["", "'=1+1"]
@@ -160,6 +179,7 @@ def test_from_a_folder_of_images_to_predictions(tmp_path):
 
 
 @pytest.mark.parametrize("calibrator", ["isotonic", "platt"])
+@pytest.mark.filterwarnings("ignore:This is clearly worse")
 def test_a_curve_keeps_the_order_of_all_classes(calibrator):
     arrays = long_tailed()
     z = arrays["test_logits"] / 3

@@ -11,7 +11,8 @@ import torch
 from safetensors.torch import save_file
 from scipy.special import softmax
 
-from engine.analysis.evaluation import Evaluator, Method
+from engine.analysis.evaluation import Evaluator
+from engine.analysis.method import Method
 from engine.api import analyse
 from engine.errors import InputError
 from engine.importing.arrays import from_arrays
@@ -30,7 +31,7 @@ def answers(evaluator):
     outputs = evaluator.outputs
     names = [
         [outputs.classes[n] for n in numbers]
-        for numbers in (outputs.labels("test"), predictions.predicted)
+        for numbers in (outputs.labels("test"), predictions.answers)
     ]
     return *names, predictions.confidence.round(4).tolist()
 
@@ -42,7 +43,7 @@ def test_each_array_unlocks_its_methods():
     def classifiers(*more):
         return [
             family.classifier
-            for family in evaluator_of({k: arrays[k] for k in (*plain, *more)}).families
+            for family in evaluator_of({k: arrays[k] for k in (*plain, *more)}).repertoire.families
         ]
 
     assert classifiers() == ["joint"]

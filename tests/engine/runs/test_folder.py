@@ -2,30 +2,23 @@ import json
 import os
 import shutil
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
-from engine.analysis.evaluation import Evaluator
-from engine.data.augment import to_float
 from engine.errors import InputError
-from engine.export.corrected import for_run
-from engine.reporting.saved import run_report
-from engine.reporting.selection import select
 from engine.runs import catalog, control, liveness
-from engine.runs.events import EventLog, History
-from engine.runs.folder import FORMAT, Run
+from engine.runs.cache import RunCache
+from engine.runs.events import Began, EventLog, History, Stepped
 from engine.runs.writer import RunWriter
-from tests.helpers import long_tailed, saved_run
-
-FIXTURES = Path(__file__).parents[2] / "fixtures"
+from tests.helpers import long_tailed, run_report, saved_run
 
 
 def test_two_writers_never_hold_one_run():
     with control.create("a", "trained", {}) as writer:
-        assert writer.run.state()["status"] == "running"
+        assert writer.run.state().status == "running"
         with pytest.raises(InputError, match="another worker"):
             RunWriter(writer.run)
         with pytest.raises(InputError, match="stop it first"):
@@ -33,20 +26,22 @@ def test_two_writers_never_hold_one_run():
 
 
 def test_a_reused_process_id_does_not_keep_a_run_alive():
-    with control.create("a", "trained", {}, pid=os.getpid()) as writer:
+    with control.create("a", "trained", {}) as writer:
+        assert writer.manifest.pid == os.getpid()
         liveness.beat(writer.run.path)
-    assert writer.run.state()["status"] == "interrupted"
+    assert writer.run.state().status == "interrupted"
 
 
 def test_a_worker_on_another_host_lives_by_its_heartbeat(monkeypatch):
-    with control.create("a", "trained", {}, host="elsewhere") as writer:
+    with control.create("a", "trained", {}) as writer:
+        writer.write(replace(writer.manifest, host="elsewhere"))
         liveness.beat(writer.run.path)
-    assert writer.run.state()["status"] == "running"
+    assert writer.run.state().status == "running"
     with pytest.raises(InputError, match="is running"):
         control.reopen(writer.run)
     later = time.time() + liveness.HEARTBEAT_EXPIRY + 1
     monkeypatch.setattr(time, "time", lambda: later)
-    assert writer.run.state()["status"] == "interrupted"
+    assert writer.run.state().status == "interrupted"
 
 
 def test_strange_folders_are_listed_and_break_nothing(runs):
@@ -56,7 +51,7 @@ def test_strange_folders_are_listed_and_break_nothing(runs):
         '{"ltui_format": 99}'
     )
     (runs / "holiday").mkdir()
-    statuses = {entry.run.name: entry.state["status"] for entry in catalog.entries()}
+    statuses = {entry.run.name: entry.state.status for entry in catalog.entries()}
     assert statuses == {
         "good": "finished",
         "torn": "damaged",
@@ -94,38 +89,17 @@ def test_any_name_stays_inside_the_runs_folder(runs, name):
 def test_the_log_survives_a_half_written_line_and_a_rewind(tmp_path):
     path = tmp_path / "events.jsonl"
     log = EventLog(path)
-    start = {"member": 0, "steps_per_epoch": 2, "epochs": 2}
-    log.write("train", step=0, **start)
-    log.write("steps", member=0, step=3, loss=[3, 2, 9])
+    log.write(Began(member=0, step=0, steps_per_epoch=2, epochs=2))
+    log.write(Stepped(member=0, step=3, loss=[3, 2, 9]))
     log.close()
     with path.open("a") as file:
         file.write(json.dumps({"event": "steps", "member": 0, "step": 4, "loss": [9]})[:-9])
     history = History(path).update()
     assert history.members[0].loss == [3, 2, 9]
     log = EventLog(path)
-    log.write("train", step=2, **start)
-    log.write("steps", member=0, step=4, loss=[1, None])
+    log.write(Began(member=0, step=2, steps_per_epoch=2, epochs=2))
+    log.write(Stepped(member=0, step=4, loss=[1, None]))
     assert history.update().members[0].loss == [3, 2, 1, None]
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_a_run_of_every_format_opens_whole(runs, version):
-    """Each fixture was written by the release of its format, and `expected.json` by its report."""
-    run = Run(shutil.copytree(FIXTURES / f"format-{version}", runs / "old"))
-    expected = json.loads((run.path / "expected.json").read_text())
-    results = run_report(run)
-    assert [
-        row["balanced_accuracy"] for row in results["rows"] if row["calibrator"] == "none"
-    ] == pytest.approx(expected)
-    assert results["choice"]["tau"] == 0.5
-    assert len(run.history().members[0].loss) == 8
-    outputs = run.outputs()
-    evaluator = Evaluator(outputs)
-    model = for_run(run, outputs, select(evaluator, run.choice(), {})).module
-    confidence = model(to_float(torch.tensor(outputs.arrays["test/images"]))).max(1).values.detach()
-    assert confidence.numpy() == pytest.approx(
-        evaluator.predictions(run.choice().method, "test").confidence, abs=1e-4
-    )
 
 
 def test_a_read_only_run_reports(monkeypatch):
@@ -133,5 +107,26 @@ def test_a_read_only_run_reports(monkeypatch):
         raise PermissionError
 
     run = saved_run(long_tailed())
-    monkeypatch.setattr("engine.runs.folder.replacing", refuse)
+    monkeypatch.setattr("engine.runs.cache.replacing", refuse)
     assert run_report(run)["n"] == 600
+
+
+def test_a_cache_that_was_edited_or_is_another_users_is_not_believed(monkeypatch):
+    run = saved_run(long_tailed())
+    true = run_report(run)["as_trained"]["accuracy"]
+    (file,) = run.path.glob("cache/rows-*")
+    file.write_bytes(file.read_bytes().replace(str(true).encode(), b"0.999"))
+    assert run_report(run)["as_trained"]["accuracy"] == true
+
+    cache = RunCache(run, run.manifest())
+    cache.write("note", b"mine")
+    assert cache.read("note") == b"mine"
+    monkeypatch.setattr("engine.runs.cache.secret", lambda: b"someone else")
+    assert cache.read("note") is None
+
+
+def test_a_cache_does_not_outlive_its_arrays():
+    run = saved_run(long_tailed())
+    run_report(run)
+    np.save(run.path / "arrays/test/labels.npy", long_tailed()["test_logits"].argmax(1))
+    assert run_report(run)["as_trained"]["accuracy"] == 1

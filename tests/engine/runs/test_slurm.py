@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.terminal import Terminal
-from engine.reporting.saved import run_report
 from engine.runs import catalog
-from tests.helpers import ltui, wait_until
+from tests.helpers import ltui, run_report, wait_until
 
 pytestmark = pytest.mark.slurm
 
@@ -86,16 +85,16 @@ def test_an_ensemble_is_an_array_that_survives_requeueing_with_the_local_results
         "--detach",
     )
     run = catalog.find("far")
-    job = run.manifest()["job"]["id"]
+    job = run.manifest().job.id
     assert job.endswith("_0")
     with Terminal("open", "far") as terminal:
         terminal.wait_for("model 2")
     # What Slurm sends when time runs out: submitit then requeues the job.
     slurm("scancel", "--signal=USR2", job)
-    wait_until(lambda: run.state()["status"] == "queued")
-    wait_until(lambda: run.state()["status"] not in ("queued", "running"), 240)
-    assert run.state()["status"] == "finished"
-    assert run.part(1).state()["status"] == "finished"
+    wait_until(lambda: run.state().status == "queued")
+    wait_until(lambda: run.state().status not in ("queued", "running"), 240)
+    assert run.state().status == "finished"
+    assert run.part(1).state().status == "finished"
     ltui("run", "--name", "near", *flags)
     assert run_report(run)["rows"] == run_report(catalog.find("near"))["rows"]
 
@@ -103,14 +102,14 @@ def test_an_ensemble_is_an_array_that_survives_requeueing_with_the_local_results
 def test_a_sweep_is_an_array():
     Path("s.toml").write_text("epochs = 2\n[grid]\nseed = [0, 1, 2]")
     assert "3 finished" in ltui("sweep", "s.toml", "--slurm").stdout
-    assert len({entry.state["job"]["id"].split("_")[0] for entry in catalog.entries()}) == 1
+    assert len({entry.state.job.id.split("_")[0] for entry in catalog.entries()}) == 1
 
 
 def test_stop_ends_running_and_waiting_jobs():
     for name in "ab":
         ltui("run", "--name", name, "--epochs", 9999, "--slurm", "--cpus", 2, "--detach")
     wait_until(lambda: catalog.find("a").history().members)
-    assert catalog.find("b").state()["status"] == "queued"
+    assert catalog.find("b").state().status == "queued"
     assert ltui("stop", "b", "a").stderr.count("stopped") == 2
     wait_until(lambda: not slurm("squeue", "-h"))
 

@@ -5,11 +5,10 @@ from statistics import mean, stdev
 import pytest
 
 from engine.errors import InputError
-from engine.reporting.saved import run_report
 from engine.runs import catalog
 from engine.sweeps import local, plan
 from engine.sweeps.table import Standings
-from tests.helpers import ltui, row
+from tests.helpers import ltui, row, run_report
 from tests.screen.driving import opened, text
 
 SWEEP = """

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from benchmarks.terminal import LTUI
+from engine.api import Analysis
 from engine.config.request import resolve
-from engine.reporting.saved import run_report
 from engine.runs import catalog, control
-from tests.helpers import ltui, wait_until
+from tests.helpers import ltui, run_report, wait_until
 
 BUSY = {
     "epochs": 12,
@@ -35,6 +35,10 @@ def steps_logged(run):
     return sum(len(curves.loss) for curves in run.history().members.values())
 
 
+def task(run):
+    return getattr(run.history().activity, "task", None)
+
+
 def test_stops_and_kills_anywhere_end_in_the_undisturbed_results():
     calm, calm_worker = start("calm", **BUSY)
     run, worker = start("rough", **BUSY)
@@ -42,22 +46,22 @@ def test_stops_and_kills_anywhere_end_in_the_undisturbed_results():
     points = [
         (signal.SIGTERM, lambda: steps_logged(run) > 10),
         (signal.SIGKILL, lambda: steps_logged(run) > 60),
-        (signal.SIGKILL, lambda: run.history().activity.get("task") == "Fitting crt"),
-        (signal.SIGKILL, lambda: "pass0/test/joint" in run.manifest()["arrays"]),
+        (signal.SIGKILL, lambda: task(run) == "Fitting crt"),
+        (signal.SIGKILL, lambda: "pass0/test/joint" in run.manifest().arrays),
         (signal.SIGTERM, lambda: steps_logged(run) > 130),
-        (signal.SIGKILL, lambda: run.history().activity.get("task") == "Scoring methods"),
+        (signal.SIGKILL, lambda: task(run) == "Scoring methods"),
     ]
     for number, reached in points:
         wait_until(reached)
         time.sleep(rng.uniform(0, 0.02))
         worker.send_signal(number)
-        worker.wait()
-        statuses.append(run.state()["status"])
-        assert run.scored_outputs().labels("val").size, "what was complete still opens"
+        worker.wait(120)
+        statuses.append(run.state().status)
+        assert Analysis.of_run(run).outputs.labels("val").size, "what was complete still opens"
         with run.events_path.open("a") as log:
             log.write('{"event":"steps","mem')
         worker = control.launch(control.reopen(run))
-    assert (worker.wait(), calm_worker.wait()) == (0, 0)
+    assert (worker.wait(120), calm_worker.wait(120)) == (0, 0)
     assert statuses == [
         "stopped" if number == signal.SIGTERM else "interrupted" for number, _ in points
     ]
@@ -78,8 +82,8 @@ def test_a_full_disk_interrupts_and_changed_data_is_refused():
     np.savez("data.npz", **arrays)
     run, worker = start("a", data="data.npz", imbalance=2, epochs=2)
     resource.prlimit(worker.pid, resource.RLIMIT_FSIZE, (50_000, 50_000))
-    worker.wait()
-    assert run.state()["status"] == "interrupted"
+    worker.wait(120)
+    assert run.state().status == "interrupted"
     np.savez("data.npz", **arrays | {"y_train": arrays["y_train"][::-1]})
     assert "has changed" in ltui("resume", "a", status=2).stderr
     np.savez("data.npz", **arrays)
@@ -94,20 +98,21 @@ def test_a_headless_run_stops_cleanly(how):
         wait_until(lambda: catalog.entries() and steps_logged(catalog.find("a")) > 20)
         run = catalog.find("a")
         process.send_signal(signal.SIGINT) if how == "interrupt" else ltui("stop", "a")
-        assert "Traceback" not in process.communicate()[1]
-    assert (process.returncode, run.state()["status"], bystander.poll()) == (130, "stopped", None)
+        assert "Traceback" not in process.communicate(timeout=120)[1]
+    assert (process.returncode, run.state().status, bystander.poll()) == (130, "stopped", None)
     bystander.kill()
-    bystander.wait()
+    bystander.wait(120)
     with pytest.raises(ProcessLookupError):
-        os.kill(run.manifest()["pid"], 0)
+        os.kill(run.manifest().pid, 0)
     assert "results so far" in ltui("report", "a").stdout
 
 
-def test_early_stopping_keeps_the_best_epoch():
-    run, worker = start("a", epochs=300, patience=3, schedule="constant")
-    worker.wait()
-    scores = [point["balanced"] for point in run.history().members[0].validation]
+@pytest.mark.parametrize("goal", ["balanced-accuracy", "macro-f1"])
+def test_early_stopping_keeps_the_best_epoch_for_the_goal(goal):
+    run, worker = start("a", goal=goal, epochs=300, patience=3, schedule="constant")
+    worker.wait(120)
+    scores = [point.goal for point in run.history().members[0].validation]
     assert len(scores) == np.argmax(scores) + 4
-    assert run_report(run, "val")["rows"][0]["balanced_accuracy"] == pytest.approx(
+    assert run_report(run, "val")["as_trained"][goal.replace("-", "_")] == pytest.approx(
         max(scores), abs=1e-4
     )

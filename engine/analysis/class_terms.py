@@ -1,0 +1,103 @@
+"""A scale and a bias per class, fitted by NLL under normal priors."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..types import Floats, Ints
+from .blocks import map_blocks
+from .scores import Columns, Scores, softmax
+
+OWN_PRIOR = np.array([[0.1], [0.5]])
+"""Standard deviations of a class's own log scale, and of its own bias."""
+TEMPERATURE_PRIOR = 1.0
+"""That of the log of T, around T = 1."""
+TREND_PRIOR = np.array([[0.1], [1.0]])
+"""Those of the log scale's slope along a trend, and of the bias's."""
+CURVATURE = np.array([[1.0], [0.2]])
+"""About what one sample adds to the NLL's curvature in a log scale, and in a bias."""
+
+
+def effective_counts(weights: Floats) -> Floats:
+    """Scale weights to the effective sample size, so that they do not outvote a prior."""
+    return np.asarray(weights * weights.sum() / (weights**2).sum())
+
+
+def fit_class_terms(
+    scores: Scores,
+    labels: Ints,
+    weights: Floats,
+    temperature: float,
+    trends: tuple[Floats, ...] | None = None,
+) -> tuple[Columns, float]:
+    """Return the columns and the T whose softmax best fits the labels (Guo et al., 2017).
+
+    The prior is the same for all classes, so those with few samples stay near plain T.
+    With `trends`, each (classes,), T is fitted too, and so is a slope of the scales and of the
+    biases along each trend. All classes share those, so a rare one gains from the others' samples.
+    """
+    from scipy.optimize import minimize
+
+    classes, weights = scores.classes, effective_counts(weights)
+    counts = np.bincount(labels, weights, classes)
+    # Scales act around the usual top score, which makes them nearly independent of the biases.
+    pivot = float(scores.block(slice(0, None, max(1, len(scores) // 512))).max(axis=1).mean())
+
+    # Parameters are (2, classes + shared): log scales, then biases.
+    shared = np.zeros((0, classes))
+    deviation = np.repeat(OWN_PRIOR, classes, axis=1)
+    if trends is not None:
+        centred = (trend - counts @ trend / counts.sum() for trend in trends)
+        shared = np.array([np.ones(classes), *centred])
+        slopes = np.repeat(TREND_PRIOR, len(trends), axis=1)
+        deviation = np.hstack([deviation, np.full((2, 1), TEMPERATURE_PRIOR), slopes])
+    precision, centre = deviation**-2.0, np.zeros_like(deviation)
+    if trends is not None:
+        centre[0, classes] = np.log(temperature)
+    # In these units the loss is about equally steep in all directions.
+    unit = (precision + np.r_[counts, shared**2 @ counts] * CURVATURE) ** -0.5
+
+    def per_class(theta: Floats) -> Floats:
+        return np.asarray(theta[:, :classes] + theta[:, classes:] @ shared)
+
+    def columns(theta: Floats) -> Columns:
+        log_scale, bias = per_class(theta)
+        scale = np.exp(log_scale)
+        return Columns(bias * temperature / scale - pivot, scale)
+
+    def objective(x: Floats) -> tuple[float, Floats]:
+        theta = x.reshape(unit.shape) * unit
+        adjusted = replace(scores, after=columns(theta))
+        loss, by_scale, by_bias = _loss_and_slopes(adjusted, temperature, labels, weights)
+        _, bias = per_class(theta)
+        slopes = np.stack([by_scale - bias * by_bias, by_bias])
+        gradient = np.hstack([slopes, slopes @ shared.T]) + precision * (theta - centre)
+        return loss + (precision * (theta - centre) ** 2).sum() / 2, (gradient * unit).ravel()
+
+    options = {"maxiter": 40, "gtol": 0.05}
+    best = minimize(objective, np.zeros(unit.size), jac=True, method="L-BFGS-B", options=options)
+    theta = best.x.reshape(unit.shape) * unit
+    fitted = columns(theta)
+    if trends is None:
+        return fitted, temperature
+    common = float(np.exp(theta[0, classes]))
+    assert fitted.scale is not None
+    return replace(fitted, scale=fitted.scale / common), temperature / common
+
+
+def _loss_and_slopes(
+    scores: Scores, temperature: float, labels: Ints, weights: Floats
+) -> tuple[float, Floats, Floats]:
+    """The weighted NLL, and its slopes in each class's log scale and in its bias."""
+
+    def block(rows: slice) -> tuple[float, Floats, Floats]:
+        z = scores.block(rows) / np.array(temperature, scores.dtype)
+        true, weight = (np.arange(len(z)), labels[rows]), weights[rows]
+        error = softmax(z.copy())
+        loss = -(weight * np.log(np.maximum(error[true], 1e-30))).sum()
+        error[true] -= 1
+        error *= weight.astype(z.dtype)[:, None]
+        return loss, np.einsum("ij,ij->j", error, z), error.sum(axis=0)
+
+    losses, by_scale, by_bias = zip(*map_blocks(block, len(scores), scores.classes), strict=True)
+    return sum(losses), np.sum(by_scale, 0, np.float64), np.sum(by_bias, 0, np.float64)

@@ -1,0 +1,101 @@
+"""From a classifier's answers and their probabilities to what is finally said, and how surely."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..types import Bools, Floats, Ints
+from .blocks import map_blocks
+from .predictions import Predictions
+
+
+@dataclass(frozen=True)
+class Decided:
+    """What a model says of each sample."""
+
+    answer: Ints
+    """The number of the class."""
+    confidence: Floats
+    """That class's calibrated probability. Another class's may be higher."""
+    accepted: Bools
+    """False where the sample should go to review; all True if no such target was set."""
+    sets: Bools | None = None
+    """(samples, classes): the classes that it may be; None if no coverage was set."""
+
+    @classmethod
+    def join(cls, parts: list["Decided"], order: Ints) -> "Decided":
+        """The parts' samples one after another, then put in `order`."""
+        sets = [part.sets for part in parts if part.sets is not None]
+        return cls(
+            np.concatenate([part.answer for part in parts])[order],
+            np.concatenate([part.confidence for part in parts])[order],
+            np.concatenate([part.accepted for part in parts])[order],
+            np.concatenate(sets)[order] if sets else None,
+        )
+
+
+class ClassThreshold(NamedTuple):
+    """A class's number, and a probability of it."""
+
+    label: int
+    probability: float
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Thresholds that keep the user's promises. Without any, the classifier's answer stands."""
+
+    claims: tuple[ClassThreshold, ...] = ()
+    """For recall: the class is answered wherever it is this likely. Earlier ones come first."""
+    floors: tuple[ClassThreshold, ...] = ()
+    """For precision: the class is not answered where it is less likely. The likeliest class
+    without a floor is answered instead."""
+    threshold: float | None = None
+    """The confidence below which a sample goes to review."""
+    set_thresholds: Floats | None = None
+    """For each class, the probability at which it joins the answer in the prediction set."""
+
+    @property
+    def changes_answers(self) -> bool:
+        return bool(self.claims or self.floors)
+
+    @property
+    def needs_probabilities(self) -> bool:
+        return self.changes_answers or self.set_thresholds is not None
+
+    def apply(self, predictions: Predictions, probabilities: Floats | None) -> Decided:
+        """Decide each sample. `probabilities` may be None unless it `needs_probabilities`."""
+        answer, confidence, sets = predictions.answers, predictions.confidence, None
+        if self.changes_answers:
+            assert probabilities is not None
+            answer = self._revised(answer.copy(), probabilities)
+            changed = np.flatnonzero(answer != predictions.answers)
+            confidence = confidence.copy()
+            confidence[changed] = probabilities[changed, answer[changed]]
+        if self.set_thresholds is not None:
+            assert probabilities is not None
+            sets = _reaching(probabilities, self.set_thresholds)
+            sets[np.arange(len(answer)), answer] = True
+        if self.threshold is None:
+            return Decided(answer, confidence, np.ones(len(answer), bool), sets)
+        return Decided(answer, confidence, confidence >= self.threshold, sets)
+
+    def _revised(self, answer: Ints, probabilities: Floats) -> Ints:
+        claimed = np.zeros(len(answer), bool)
+        for label, probability in self.claims:
+            answer[(probabilities[:, label] >= probability) & ~claimed] = label
+            claimed |= answer == label
+        for label, probability in self.floors:
+            doubted = np.flatnonzero((answer == label) & (probabilities[:, label] < probability))
+            others = probabilities[doubted]
+            others[:, [floor.label for floor in self.floors]] = -1
+            answer[doubted] = others.argmax(axis=1)
+        return answer
+
+
+def _reaching(probabilities: Floats, thresholds: Floats) -> Bools:
+    result, bar = np.empty(probabilities.shape, bool), thresholds.astype(probabilities.dtype)
+    rows, classes = probabilities.shape
+    map_blocks(lambda at: np.greater_equal(probabilities[at], bar, result[at]), rows, classes)
+    return result

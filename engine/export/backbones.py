@@ -1,0 +1,44 @@
+"""A run's networks, up to their features."""
+
+import torch
+from torch import Tensor, nn
+
+from ..analysis import keys
+from ..config.request import to_config
+from ..models import factory
+from ..models.names import allow_import
+from ..models.network import Extractor, Views
+from ..models.tensors import restore
+from ..runs.folder import Run
+
+
+class Backbones(nn.Module):
+    """Images from 0 to 1 in; each member's features out: (members, samples, width)."""
+
+    def __init__(self, run: Run, inference: str, trusted: str | None = None) -> None:
+        """`trusted` is a package.module:factory that the user has allowed to be imported."""
+        super().__init__()
+        manifest, data = run.manifest(), run.data()
+        assert data.native
+        assert data.preprocessing
+        allow_import(manifest.config.get("model"), manifest.directory, trusted)
+        normalisation = {"mean": data.preprocessing.mean, "std": data.preprocessing.std}
+        config = to_config(manifest.config | normalisation)
+        self.geometry = geometry = data.preprocessing.geometry
+        self.example = torch.rand(2, geometry.channels, geometry.height, geometry.width)
+        views = Views(config.flip_average, config.shift_average)
+        passes = config.mc_passes if inference == "mc-dropout" else 0
+        self.extractors = nn.ModuleList()
+        for member in run.outputs().members[inference] if inference == "ensemble" else [keys.MODEL]:
+            weights = run.weights_path(member)
+            model = factory.build(
+                config, data.native, data.classes[:2], weights=not weights.exists()
+            )
+            backbone = model.network.backbone
+            if weights.exists() or config.model in factory.BUILT_IN:
+                restore(weights, backbone.state_dict())
+            self.extractors.append(Extractor(backbone, self.example, views, passes))
+        self.eval()
+
+    def forward(self, images: Tensor) -> Tensor:
+        return torch.cat([extract(images) for extract in self.extractors])
