@@ -123,6 +123,11 @@ class Outputs:
         """Where τ, calibrators, thresholds and the pick are chosen."""
         return next((s for s in self.splits if self.role(s) == "chooses"), self.test_split)
 
+    @property
+    def cross_validated(self) -> bool:
+        """Whether each test sample was scored by heads that were fitted on the other folds."""
+        return keys.samples("test", "folds") in self.arrays
+
     @cached_property
     def thin(self) -> bool:
         """Whether validation is tiny, or misses most of the rarer half of the classes."""
