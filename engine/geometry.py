@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+ValueRange = tuple[float, float]
+"""The values that become black and white."""
+
 
 @dataclass(frozen=True)
 class Geometry:
@@ -20,8 +23,14 @@ class Geometry:
     """Resize with torchvision, as transformers does: it rounds differently from Pillow."""
     draft: bool = False
     """Let JPEG decode at a reduced size: several times faster, and slightly different."""
-    value_range: tuple[float, float] | None = None
-    """In images of more than eight bits, the values that become black and white."""
+    value_range: ValueRange | None = None
+    """For images of more than eight bits. Without it, they are read as a viewer shows them."""
+
+    def __post_init__(self) -> None:
+        # JSON gives a list back, and a geometry is compared, hashed and used as a cache's key.
+        if self.value_range is not None:
+            black, white = self.value_range
+            object.__setattr__(self, "value_range", (float(black), float(white)))
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -30,6 +39,11 @@ class Geometry:
     def __str__(self) -> str:
         size = f"{self.height}×{self.width}"
         colour = "grey" if self.channels == 1 else "RGB"
+        if self.value_range:
+            black, white = self.value_range
+            colour += (
+                f", values above 8 bits scaled from {black:.7g} (black) to {white:.7g} (white)"
+            )
         if self.resize is None:
             return f"{colour}, {self.interpolation} resize to {size}"
         sides = "both sides" if self.squash else "the short side"

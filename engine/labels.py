@@ -29,26 +29,32 @@ SPLIT_COLUMNS = ("split", "set", "subset", "partition")
 
 
 def standard_split(name: str) -> str | None:
-    """'train', 'val' or 'test' for any usual spelling, such as 'Training' or 'valid_set'."""
+    """Give 'train', 'val' or 'test' for any usual spelling, such as 'Training' or 'valid_set'."""
     bare = re.sub(r"[-_ ]?(set|data|images)$", "", name.strip().lower())
     return next((split for split, names in SPLIT_SPELLINGS.items() if bare in names), None)
 
 
+def words(name: str) -> list[str]:
+    """Split a name into lower-case words and numbers: 'myTrain_v2' is my, train, v, 2."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.findall(r"[^\W\d_]+|\d+", spaced.lower())
+
+
 def split_in(name: str) -> str | None:
-    """The split that a file name mentions last, as in 'ImageNet_LT_val.txt'."""
-    words = reversed(re.split(r"[^a-z]+", name.lower()))
-    return next(filter(None, map(standard_split, words)), None)
+    """Find the split that a name mentions last, as in 'ImageNet_LT_val'. 'trainval' is train."""
+    joined = re.sub(r"\btrain ?val(id|idation)?\b", "train", " ".join(words(name)))
+    return next(filter(None, map(standard_split, reversed(joined.split()))), None)
 
 
 def canonical(label: str) -> str:
-    """One spelling per class: '007' and '7.0' are '7', and accents are composed."""
+    """Spell each class one way: '007' and '7.0' are '7', and accents are composed."""
     text = unicodedata.normalize("NFC", label.strip())
     whole = re.fullmatch(r"([-+]?[0-9]{1,18})([.,]0{1,2}|\.0+)?", text)
     return str(int(whole[1])) if whole else text
 
 
 def check_spellings(names: Iterable[str], advice: str) -> None:
-    """'Dog' or 'dog.' among 'dog' is more often a slip than a class. Single letters are classes."""
+    """Refuse 'Dog' or 'dog.' among 'dog', as more often a slip. Single letters are classes."""
     seen: dict[str, str] = {}
     for name in sorted(set(names)):
         folded = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
@@ -61,7 +67,7 @@ def is_index(label: str) -> bool:
 
 
 def encode_labels(names: Sequence[str]) -> tuple[list[str], Ints]:
-    """The classes in natural order, and each name's number."""
+    """Put the classes in natural order, and give each name its number."""
     classes = natural_order(set(names))
     check_size("the data", len(classes), "classes", MAX_CLASSES)
     number = {name: index for index, name in enumerate(classes)}

@@ -1,24 +1,27 @@
 """Decoded images: in parallel, once, into a per-user cache that need not fit in memory."""
 
 import json
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock, Timeout
 
 from ..cores import cores
-from ..errors import InputError, first_line
-from ..files import replacing
+from ..errors import InputError
+from ..files import PARTIAL
 from ..geometry import Geometry
 from ..types import Ints, Pixels, Progress, silent
 from ..user import cache_folder
-from .decode import UNREADABLE, decode, open_image
+from .decode import UNREADABLE, decode, why_unreadable
+from .native import native_geometry as native_geometry
 from .sources.source import Encoded, Source, digest
 
 Reader = Callable[[Ints], Pixels]
@@ -36,26 +39,8 @@ class Store:
     unreadable: dict[int, str]
 
 
-def native_geometry(source: Source) -> Geometry:
-    """The median size of a sample of the images; in colour if any of them is."""
-    if source.pixels is not None:
-        return Geometry(*source.pixels.shape[1:])
-    sizes, grey = [], True
-    # Consecutive rows in Parquet, where reaching one costs its whole row group.
-    stride = max(1, len(source.labels) // 256) if source.paths else 1
-    for row in range(0, len(source.labels), stride)[:512]:
-        with suppress(*UNREADABLE), open_image(source.fetch(row)) as image:
-            sizes.append((image.height, image.width))
-            grey &= image.mode in ("1", "L", "LA", "I", "I;16", "F")
-    if not sizes:
-        raise InputError("none of the images can be read")
-    height, width = np.median(sizes, axis=0).astype(int).tolist()
-    # A colour image that the sample missed would lose its colour, so grey needs a small picture.
-    return Geometry(height, width, 1 if grey and max(height, width) <= 32 else 3)
-
-
 def decode_each(encoded: Iterable[Encoded], geometry: Geometry) -> Iterator[Pixels | str]:
-    """Each image, or why it cannot be read; in order, with a bounded number in flight."""
+    """Decode each image or say why not: in order, with a bounded number in flight."""
 
     def work(batch: list[Encoded]) -> list[Pixels | str]:
         results: list[Pixels | str] = []
@@ -63,8 +48,7 @@ def decode_each(encoded: Iterable[Encoded], geometry: Geometry) -> Iterator[Pixe
             try:
                 results.append(decode(item, geometry))
             except UNREADABLE as error:
-                reason = getattr(error, "strerror", None) or first_line(error)
-                results.append("not an image" if reason.startswith("cannot identify") else reason)
+                results.append(why_unreadable(error))
         return results
 
     items = iter(encoded)
@@ -72,7 +56,7 @@ def decode_each(encoded: Iterable[Encoded], geometry: Geometry) -> Iterator[Pixe
     threads = 1 if geometry.resize is None and geometry.height <= 32 else THREADS
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[list[Pixels | str]]] = deque()
-        while batch := [item for _, item in zip(range(16), items, strict=False)]:
+        while batch := list(islice(items, 16)):
             pending.append(pool.submit(work, batch))
             if len(pending) > 2 * threads:
                 yield from pending.popleft().result()
@@ -81,7 +65,7 @@ def decode_each(encoded: Iterable[Encoded], geometry: Geometry) -> Iterator[Pixe
 
 
 def streamed(fetch: Callable[[int], Encoded], geometry: Geometry) -> Reader:
-    """Decodes on every read: for a single pass over images that are known to be readable."""
+    """Decode on every read: for a single pass over images that are known to be readable."""
 
     def read(rows: Ints) -> Pixels:
         images = list(decode_each(map(fetch, rows.tolist()), geometry))
@@ -93,24 +77,27 @@ def streamed(fetch: Callable[[int], Encoded], geometry: Geometry) -> Reader:
 
 
 def cached(source: Source, rows: Ints, geometry: Geometry, progress: Progress = silent) -> Store:
-    """The images in `rows`, which ascend. The cache is keyed by the fingerprint."""
+    """Decode the images in `rows`, which ascend, unless the cache has them."""
     if source.pixels is not None and source.pixels.shape[1:] == geometry.shape:
         return Store(source.pixels.__getitem__, {})
-    stem = cache_folder() / "decoded" / digest([source.fingerprint, rows, geometry])
-    pixels = stem.with_suffix(".pixels")
-    index = stem.with_suffix(".json")
+    folder = cache_folder() / "decoded"
+    key = digest(chain([source.fingerprint, rows, geometry], map(_version, source.files)))
+    entry = CacheEntry(folder / key)
     try:
-        stem.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(stem.with_suffix(".lock")):
-            if not (index.exists() and pixels.exists()):
-                _make_room(stem.parent, len(rows) * int(np.prod(geometry.shape)))
-                _decode_into(pixels, index, source, rows, geometry, progress)
-            pixels.touch()
-        # Held open, so that the images stay even if another run evicts the file.
-        file = pixels.open("rb", buffering=0)
+        folder.mkdir(parents=True, exist_ok=True)
+        _remove_unfinished(folder)
+        with entry.lock():
+            unreadable = entry.unreadable()
+            if unreadable is None or _any_readable(source, unreadable, geometry):
+                entry.remove()
+                _make_room(folder, len(rows) * math.prod(geometry.shape))
+                unreadable = _decode_into(entry, source, rows, geometry, progress)
+            entry.pixels.touch()
+            # Held open, so that the images stay even if another run evicts the file.
+            file = entry.pixels.open("rb", buffering=0)
     except OSError as error:
         raise InputError(
-            f"cannot write to {stem.parent}: {error.strerror}; set $LTUI_CACHE to another folder"
+            f"cannot write to {folder}: {error.strerror}; set $LTUI_CACHE to another folder"
         ) from None
 
     def read(wanted: Ints) -> Pixels:
@@ -120,21 +107,83 @@ def cached(source: Source, rows: Ints, geometry: Geometry, progress: Progress = 
             os.preadv(file.fileno(), [image.data], position * image.nbytes)
         return images
 
-    return Store(read, {int(row): why for row, why in json.loads(index.read_bytes()).items()})
+    return Store(read, unreadable)
+
+
+@dataclass(frozen=True)
+class CacheEntry:
+    """One decoded set. Its index is written last, so pixels without one are unfinished."""
+
+    stem: Path
+
+    @property
+    def pixels(self) -> Path:
+        return self.stem.with_suffix(".pixels")
+
+    @property
+    def index(self) -> Path:
+        return self.stem.with_suffix(".json")
+
+    def lock(self, *, wait: bool = True) -> BaseFileLock:
+        return FileLock(self.stem.with_suffix(".lock"), timeout=-1 if wait else 0)
+
+    def unreadable(self) -> dict[int, str] | None:
+        """Read why some rows could not be decoded. An unfinished or absent entry gives None."""
+        with suppress(FileNotFoundError, ValueError):
+            if self.pixels.exists():
+                return {int(row): why for row, why in json.loads(self.index.read_bytes()).items()}
+        return None
+
+    def remove(self) -> None:
+        self.index.unlink(missing_ok=True)
+        self.pixels.unlink(missing_ok=True)
+
+
+def _version(file: str) -> tuple[int, int] | None:
+    """Tell a file from another that took its place, though names, sizes and times can be copied."""
+    with suppress(OSError, ValueError):
+        status = os.stat(file)
+        return status.st_ino, status.st_ctime_ns
+    return None
+
+
+def _any_readable(source: Source, rows: Iterable[int], geometry: Geometry) -> bool:
+    """Try failed rows again: permissions, mounts and decoders change while their files do not."""
+    images = decode_each(map(source.fetch, rows), geometry)
+    return not all(isinstance(image, str) for image in images)
 
 
 def _decode_into(
-    pixels: Path, index: Path, source: Source, rows: Ints, geometry: Geometry, progress: Progress
-) -> None:
+    entry: CacheEntry, source: Source, rows: Ints, geometry: Geometry, progress: Progress
+) -> dict[int, str]:
     unreadable, blank = {}, np.zeros(geometry.shape, np.uint8)
-    with replacing(pixels) as file:
-        for done, image in enumerate(decode_each(map(source.fetch, rows.tolist()), geometry)):
-            progress("Decoding images", done, len(rows))
-            if isinstance(image, str):
-                unreadable[int(rows[done])] = image
-            file.write((blank if isinstance(image, str) else image).tobytes())
-    with replacing(index) as file:
-        file.write(json.dumps(unreadable).encode())
+    try:
+        with entry.pixels.open("wb") as file:
+            for done, image in enumerate(decode_each(map(source.fetch, rows.tolist()), geometry)):
+                progress("Decoding images", done, len(rows))
+                if isinstance(image, str):
+                    unreadable[int(rows[done])] = image
+                    image = blank
+                file.write(image.tobytes())
+            file.flush()
+            os.fsync(file.fileno())
+        entry.index.write_text(json.dumps(unreadable))
+    except BaseException:
+        entry.remove()
+        raise
+    return unreadable
+
+
+def _remove_unfinished(folder: Path) -> None:
+    """Delete what killed decodes left. A live one holds its entry's lock."""
+    for entry in map(CacheEntry, folder.glob("*.pixels")):
+        if not entry.index.exists():
+            with suppress(Timeout), entry.lock(wait=False):
+                if entry.unreadable() is None:
+                    entry.remove()
+    # Version 0.2 decoded into hidden files. Nothing writes these now.
+    for partial in folder.glob(f"{PARTIAL}*"):
+        partial.unlink(missing_ok=True)
 
 
 def _make_room(folder: Path, needed: int) -> None:
@@ -142,4 +191,6 @@ def _make_room(folder: Path, needed: int) -> None:
         for file in sorted(folder.glob("*.pixels"), key=lambda file: -file.stat().st_mtime):
             needed += file.stat().st_size
             if needed > CACHE_BYTES:
-                file.unlink()
+                entry = CacheEntry(file)
+                with suppress(Timeout), entry.lock(wait=False):
+                    entry.remove()

@@ -9,7 +9,7 @@ import numpy as np
 from filelock import FileLock
 
 from ...errors import InputError, first_line
-from ...files import replacing
+from ...files import PARTIAL, replacing
 from ...types import Array, Progress
 from ...user import cache_folder
 from . import arrays
@@ -25,22 +25,23 @@ DATA_SETS = {
 
 
 def fetch(name: str, progress: Progress) -> Source:
-    """Kept as an .npz, so that later runs need not import torchvision."""
+    """Read a data set, downloaded once to an .npz so that later runs need no torchvision."""
     folder = cache_folder() / "downloads" / name
     saved = folder / "arrays.npz"
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
         if not saved.exists():
+            # The lock shows that whoever wrote these was killed.
+            for partial in folder.glob(f"{PARTIAL}*"):
+                partial.unlink()
             content = _watch_download(name, folder, progress)
             with replacing(saved) as file:
                 np.savez(file, allow_pickle=False, **content)
-    source = arrays.read_npz(saved)
-    assert source is not None
-    return source
+    return arrays.read_npz(saved)
 
 
 def _watch_download(name: str, folder: Path, progress: Progress) -> dict[str, Array]:
-    """torchvision takes no progress callback, so the archives are watched as they grow."""
+    """Download, and watch the archives grow, since torchvision takes no progress callback."""
     result: Future[dict[str, Array]] = Future()
 
     def download() -> None:

@@ -1,91 +1,121 @@
-"""Class folders: one pool, or one set under each of train/, val/ and test/."""
+"""Folders of images: which are splits, which are mere wrappers, and which are classes."""
 
 import os
+import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 
-from ...errors import InputError, listing
-from ...labels import standard_split
-from .source import Source, from_files, is_clutter, is_image
+from ...errors import InputError
+from ...labels import split_in, standard_split, words
+from . import masks, names
+from .files import files_below, has_images, is_flat, is_image, names_in, subfolders
+from .parts import Part, left_out
 
 
-def read(root: Path) -> Source | None:
-    if not root.is_dir():
+def image_folders(parent: Path) -> list[Path]:
+    """List the subfolders that have images, but not the masks beside an `images` folder."""
+    found = [folder for folder in subfolders(parent) if has_images(folder)]
+    if any(names.is_images(folder.name) for folder in found):
+        return [folder for folder in found if not names.is_for_lists(folder.name)]
+    return found
+
+
+def split_folders(folders: Sequence[Path]) -> dict[Path, str]:
+    """Find the splits among sibling folders.
+
+    A name is not enough, as railways are photographed too: 'bullet_train' may be a class.
+    """
+    named = {folder: split for folder in folders if (split := split_in(folder.name))}
+    nested = {folder for folder in named if image_folders(folder)}
+    several = len({*named.values()}) > 1
+
+    def is_split(folder: Path) -> bool:
+        rest = _beside_split(folder.name)
+        alike = {split for other, split in named.items() if _beside_split(other.name) == rest}
+        if len(alike) > 1:  # rock_train and rock_test
+            return bool(nested) or 2 * len(named) >= len(folders)
+        if several and nested and len(named) == len(folders):  # train_2019 and final_test
+            return True
+        # Alone, or rock_train beside rock_pred.
+        return folder in nested and all({*rest} <= {*words(other.name)} for other in folders)
+
+    return {folder: split for folder, split in named.items() if is_split(folder)}
+
+
+def _beside_split(name: str) -> list[str]:
+    """List the words of a name that are neither its split nor packaging."""
+    return [word for word in words(name) if not names.is_packaging(word) and word != "set"]
+
+
+def wrapped(parent: Path, folders: Sequence[Path], *, in_split: bool) -> Path | None:
+    """Find the subfolder that holds all of the data, as unpacking an archive often leaves it."""
+    images = [folder for folder in folders if names.is_images(folder.name)]
+    if len(folders) == 2 and len(images) == 1:
+        return images[0]
+    if len(folders) != 1:
         return None
-    top = _folders(root)
-    splits = {folder: split for folder in top if (split := standard_split(folder.name))}
-    notes, items, others = [], [], []
-    # A lone 'test' or 'train' among folders of images is a class: railways are photographed too.
-    if not any(_folders(folder) for folder in splits):
-        if len(splits) > 1 and len(splits) == len(top):
-            raise InputError(
-                f"{listing(splits)} have no class folders; put each class in its own, or give a CSV"
-                " of path and label"
-            )
-        splits = {root: "train"}
-    elif ignored := [folder.name for folder in top if folder not in splits]:
-        notes.append(f"Left out folders that are not train, val or test: {listing(ignored, 5)}")
-    if len(set(splits.values())) < len(splits):
+    (only,) = folders
+    if names.is_packaging(only.name) or only.name == parent.name:
+        return only
+    # Or else it is the one class of a split, or of a set to score, with folders of its own.
+    if re.fullmatch(r"n\d{8}", only.name) or (in_split and not split_in(only.name)):
+        return None
+    return only if image_folders(only) else None
+
+
+def read_classes(parent: Path, split: str) -> Part:
+    """Read each subfolder as a class, which may have train, val and test inside it."""
+    paths, labels, splits, classes = [], [], [], []
+    others = [str(parent / name) for name in sorted(names_in(parent))]
+    for folder in subfolders(parent):
+        # macOS stores accents decomposed, so one class can be spelled two ways.
+        label = unicodedata.normalize("NFC", folder.name)
+        classes.append(label)
+        inner = {} if split else _splits_of_class(folder)
+        start = len(os.path.join(folder, ""))
+        for path in files_below(folder):
+            if is_image(path):
+                paths.append(path)
+                labels.append(label)
+                splits.append(inner.get(path[start:].partition(os.sep)[0], split))
+            else:
+                others.append(path)
+    found = masks.find(paths, labels)
+    notes = [
+        *left_out("mask", sorted(found), "of other images"),
+        *left_out("file", others, "other than images in a class folder"),
+    ]
+    rows = [row for row, path in enumerate(paths) if path not in found]
+    only_masks = {*labels} - {labels[row] for row in rows}
+    classes = [name for name in classes if name not in only_masks]
+    part = Part(parent, paths, labels, splits, "a folder per class", folders=classes, notes=notes)
+    return part.only(rows)
+
+
+def _splits_of_class(folder: Path) -> dict[str, str]:
+    inside = subfolders(folder)
+    splits = {inner.name: split for inner in inside if (split := standard_split(inner.name))}
+    if len(splits) > 1 and any(
+        not is_flat(folder / name) and len(image_folders(folder / name)) > 1 for name in splits
+    ):
         raise InputError(
-            f"two folders name the same split among: {listing(f.name for f in splits)}"
+            f"{folder.parent} holds several data sets, each with its own splits; give one, as in"
+            f" --data {folder}"
         )
-    names = set()
-    for folder, split in splits.items():
-        others += [
-            str(file)
-            for file in sorted(folder.iterdir())
-            if file.is_file() and not is_clutter(file.name)
-        ]
-        for class_folder in _folders(folder):
-            # macOS stores accents decomposed, so one class can be spelled two ways.
-            name = unicodedata.normalize("NFC", class_folder.name)
-            names.add(name)
-            for path in files_below(class_folder):
-                if is_image(path):
-                    items.append((path, name, split))
-                else:
-                    others.append(path)
-    if others:
-        notes.append(
-            f"Left out {len(others):,} files that are not images in a class folder:"
-            f" {listing(others, 3)}"
-        )
-    return replace(from_files(items, notes), folders=sorted(names)) if items else None
-
-
-def files_below(folder: Path) -> Iterator[str]:
-    """In order, through links, without clutter."""
-    seen = set()
-    for directory, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
-        real = os.path.realpath(directory)
-        folders[:] = [] if real in seen else sorted(f for f in folders if not is_clutter(f))
-        if real not in seen:
-            yield from (os.path.join(directory, n) for n in sorted(names) if not is_clutter(n))
-        seen.add(real)
-
-
-def _folders(parent: Path) -> list[Path]:
-    with os.scandir(parent) as items:
-        return sorted(Path(item) for item in items if item.is_dir() and not is_clutter(item.name))
-
-
-def _raise(error: OSError) -> None:
-    raise error
+    return splits
 
 
 def image_files(paths: Sequence[Path]) -> list[Path]:
-    """The files, and every image below the folders."""
+    """List the files, and every image below the folders."""
     found = []
     for path in paths:
         if not path.exists():
             raise InputError(f"there is no file or folder {path}")
-        found += (
-            [Path(file) for file in files_below(path) if is_image(file)]
-            if path.is_dir()
-            else [path]
-        )
+        if path.is_dir():
+            found += [Path(file) for file in files_below(path) if is_image(file)]
+        else:
+            found.append(path)
     if not found:
         raise InputError("found no images to predict")
     return found

@@ -29,7 +29,7 @@ def read(folder: Path) -> Source | None:
 
 
 def _array(path: Path, axes: int) -> Array:
-    """Two zeros, the type, the number of axes, their big-endian lengths, then the bytes."""
+    """Read two zeros, the type, the number of axes, their big-endian lengths, then the bytes."""
     with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
         try:
             if file.read(4) != bytes([0, 0, 8, axes]):

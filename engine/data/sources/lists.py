@@ -1,179 +1,218 @@
-"""Lists of path and label: CSV, TSV, ImageNet-LT's `path label` lines, and Kaggle's ImageNet."""
+"""One list of images: a table with a column of paths or ids, and usually one of labels."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
+import pyarrow as pa
+
+from ...config.options import Config
 from ...errors import InputError, listing
-from ...labels import (
-    LABEL_COLUMNS,
-    PATH_COLUMNS,
-    SPLIT_COLUMNS,
-    SPLIT_SPELLINGS,
-    canonical,
-    check_spellings,
-    split_in,
-    standard_split,
-)
+from ...labels import PATH_COLUMNS, SPLIT_COLUMNS, SPLIT_SPELLINGS, split_in, standard_split
+from ...table_files import NUMBER
+from ...tables import Table, read_table
 from ...text import read_text
-from ...types import Array
-from .source import Source, from_files, is_clutter, is_image, joined_columns, other_columns
+from . import columns, names
+from .columns import LabelColumns
+from .files import IMAGE_SUFFIXES, is_image
+from .label_cells import read_labels
+from .locate import Locator, sample_of
+from .parts import Part
 
-SUFFIXES = (".csv", ".tsv", ".txt")
-IMAGENET_SOLUTION = "LOC_val_solution.csv"
+ID_COLUMNS = ("image_id", "img_id", "id_code", "file_id", "photo_id", "isic_id", "id", "name")
+NO_LABEL_COLUMN = "none"
+"""As --label-column, it leaves the labels to class folders."""
+LINE = re.compile(rf"(?i)(.*?(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))}))(?:\s+(.*))?")
 
-Item = tuple[str, str, str]
+
+def read(file: Path, split: str, config: Config, locator: Locator, *, is_given: bool) -> Part:
+    """Read a list whose rows are in `split`, unless they say otherwise.
+
+    A table that was merely found may be no list, or have no labels; the part then says why.
+    """
+    try:
+        table, path = _table_and_path(file, config, locator)
+    except InputError as error:
+        if is_given or (_mentions_images(file) and config.label_column != NO_LABEL_COLUMN):
+            raise
+        return Part(file, problem=str(error))
+    if not (is_given or split) and _is_key_to_classes(table, path):
+        return Part(file, problem=f"{file} names classes, not images")
+    split_column = table.find(SPLIT_COLUMNS)
+    free = [n for n in range(len(table.names)) if n not in (path, split_column)]
+    label, problem = None, ""
+    try:
+        label = _label(table, free, path, config)
+    except InputError as error:
+        problem = str(error)
+    count = len(table.columns[path])
+    labels = read_labels(table, label.columns) if label else [""] * count
+    splits = [split] * count if split_column is None else _splits(table, split_column, labels)
+    texts = cache(lambda: [table.text(n, allow_blank=True) for n in free if not table.is_nested(n)])
+    try:
+        cells = table.text(path, allow_blank=True)
+        paths = locator.locate(file, cells, splits, lambda row: (text[row] for text in texts()))
+    except InputError as error:
+        if label:
+            raise InputError(f"{file}: {error}") from None
+        return Part(file, problem=problem)
+
+    part = Part(file, paths, labels, splits, problem=problem or f"{file} has no labelled row")
+    if label is None or (label.is_guess and not is_given):
+        part = _weighed_against_folders(part, table, free, label)
+    if label is None or not part.is_labelled:
+        return replace(part, columns=columns.other_columns(table, free))
+    found = {"images": table.names[path], "label": label.name}
+    if split_column is not None:
+        found["split"] = table.names[split_column]
+    word = "" if table.has_header else "column "
+    return replace(
+        part,
+        reading="; ".join(f"{role}: {word}{name}" for role, name in found.items()),
+        columns=columns.other_columns(table, [n for n in free if n not in label.columns]),
+        label_column=label.name,
+    )
 
 
-def read(path: Path) -> Source | None:
-    """One list, or a folder with a list per split."""
-    split_folders = _split_folders(path)
-    if path.is_file():
-        files = [path] if path.suffix.lower() in SUFFIXES else []
+def _table_and_path(file: Path, config: Config, locator: Locator) -> tuple[Table, int]:
+    """Read the table, and find the column that names its images."""
+    given = [n for n in (config.path_column, config.label_column) if n and not n.isdigit()]
+    try:
+        table = read_table(file, [*given, *PATH_COLUMNS, *ID_COLUMNS, *columns.LABEL_NAMES])
+        if not table.has_header:
+            table = _headed(table, locator)
+        return table, path_column(table, config.path_column, locator)
+    except InputError:
+        if file.suffix.lower() != ".txt" or (lines := _lines(file)) is None:
+            raise
+        return lines, path_column(lines, config.path_column, locator)
+
+
+def _lines(file: Path) -> Table | None:
+    """Read `path label` lines in which either has spaces, and which are therefore no table."""
+    lines = [line for line in map(str.strip, read_text(file).splitlines()) if line]
+    if lines and lines[0].split()[0].lower() in PATH_COLUMNS and not LINE.fullmatch(lines[0]):
+        del lines[0]
+    paths, labels = [], []
+    for line in lines:
+        if not (match := LINE.fullmatch(line)):
+            return None
+        paths.append(match[1])
+        labels.append(match[2] or "")
+    cells = [pa.chunked_array([texts], pa.string()) for texts in (paths, labels)]
+    return Table(file, ["1", "2"], cells, has_header=False) if any(labels) else None
+
+
+def _headed(table: Table, locator: Locator) -> Table:
+    """Take the first row for a header if it is like no other row; or else number the columns."""
+    first, rest = table.names, [column[1:] for column in table.columns]
+    recurs = any(n in cells.unique().to_pylist() for n, cells in zip(first, rest, strict=True))
+    is_data = any(is_image(cell) or NUMBER.fullmatch(cell) for cell in first)
+    if len(rest[0]) and not (is_data or recurs or locator.share_found(table.path, first)):
+        return Table(table.path, first, rest)
+    return replace(table, names=[str(number) for number in range(1, len(first) + 1)])
+
+
+def path_column(table: Table, given: str | None, locator: Locator) -> int:
+    """Choose the column that names the images: by the files that it finds, then by its name."""
+    if given:
+        ranked = [[table.require("path", [], given)]]
     else:
-        solutions = [
-            p for p in (path / IMAGENET_SOLUTION, path.parent / IMAGENET_SOLUTION) if p.exists()
-        ]
-        if solutions and _imagenet_folder(solutions[0], path):
-            return from_files(_imagenet(solutions[0], path))
-        found = [
-            f
-            for f in sorted(path.iterdir())
-            if f.suffix.lower() in SUFFIXES and not is_clutter(f.name)
-        ]
-        named = [file for file in found if split_in(file.stem)] or found
-        files = [file for file in named if _mentions_images(file)]
-        if split_folders:
-            files = [file for file in files if not _lacks_labels(file)]
-    if not files:
-        return None
-    if files[0].name == IMAGENET_SOLUTION:
-        return from_files(_imagenet(files[0], files[0].parent))
-    splits = [(split_in(file.stem) if len(files) > 1 else None) or "train" for file in files]
-    if len(set(splits)) < len(splits):
+        scalar = [n for n in range(len(table.names)) if not table.is_nested(n)]
+        named = [n for name in (*PATH_COLUMNS, *ID_COLUMNS) if (n := table.find([name])) in scalar]
+        files = [n for n in scalar if any(map(is_image, _sample(table, n)))]
+        photographs = [n for n in files if not names.is_for_masks(table.names[n])]
+        ranked = [[n] for n in named if n in files] + [photographs] + [[n] for n in named]
+        if not (named or files):
+            # Labels and row numbers find files such as 0.png too, so the first column comes first.
+            unique = [n for n in scalar if table.names[n] and _is_unique(table, n)]
+            ranked = [unique] if table.has_header else [[n] for n in unique]
+    for rank in ranked:
+        found = [n for n in rank if locator.share_found(table.path, _sample(table, n))]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            choices = " or ".join(f"--path-column '{table.names[n]}'" for n in found)
+            raise InputError(f"{table.path} names images in several columns; choose {choices}")
+    if tried := [n for rank in ranked for n in rank]:
+        example = next(filter(None, _sample(table, tried[0])), "")[:200]
         raise InputError(
-            f"{path} has several lists for one split: {listing(f.name for f in files)}; give one"
+            f"{table.path} lists images that are not there, such as '{example}' in column"
+            f" '{table.names[tried[0]]}'; give their folder with --images, or another --path-column"
         )
-    notes: list[str] = []
-    lists = [_items(file, split, notes) for file, split in zip(files, splits, strict=True)]
-    items = [item for listed, _ in lists for item in listed]
-    columns = joined_columns([c for _, c in lists], [len(listed) for listed, _ in lists])
-    check_spellings((label for _, label, _ in items), "spell them alike, or rename one")
-    unlisted = [
-        folder.name
-        for folder in split_folders
-        if not any(item[0].startswith(os.path.normpath(folder) + os.sep) for item in items)
-    ]
-    note = f"Left out folders that {listing(f.name for f in files)} has nothing of:"
-    if unlisted:
-        notes.append(f"{note} {listing(unlisted)}")
-    return from_files(items, notes, columns)
+    raise InputError(
+        f"{table.path} has no column of images among: {listing(table.names)}; name it with"
+        " --path-column"
+    )
 
 
-def _split_folders(path: Path) -> list[Path]:
-    """Those that hold folders, and so may be labelled without a list."""
-    return [f for f in sorted(path.glob("*/")) if standard_split(f.name) and any(f.glob("*/"))]
+def _sample(table: Table, column: int) -> list[str]:
+    cells = table.columns[column]
+    some = Table(table.path, [table.names[column]], [cells.take(list(sample_of(len(cells))))])
+    return some.text(0, allow_blank=True)
 
 
-def _lacks_labels(file: Path) -> bool:
-    """Imagenette, for one, comes with a table of other things about its images."""
-    from ...tables import read_table
+def _is_unique(table: Table, column: int) -> bool:
+    return len(table.columns[column].unique()) > 0.9 * len(table.columns[column])
 
-    if file.suffix.lower() == ".txt":
-        return False
-    table = read_table(file, (*PATH_COLUMNS, *LABEL_COLUMNS))
-    return table.find(LABEL_COLUMNS) is None and not is_image(table.names[0])
+
+def _is_key_to_classes(table: Table, path: int) -> bool:
+    """Recognise rows such as '0 cat', whose numbers happen to be the names of images."""
+    scalar = (n for n in range(len(table.names)) if not table.is_nested(n))
+    unique = all(_is_unique(table, n) for n in scalar)
+    return unique and len(table.names) == 2 and not any(map(is_image, _sample(table, path)))
 
 
 def _mentions_images(file: Path) -> bool:
-    """Tells a list from the notes and tables that also lie beside images."""
+    """Tell a list, whose faults matter, from the notes and tables that also lie beside images."""
+    if file.suffix.lower() == ".json":
+        return False
     with file.open("rb") as stream:
-        words = stream.read(4096).translate(bytes.maketrans(b',;"', b"   ")).split()
-    if words and os.fsdecode(words[0]) in PATH_COLUMNS and (file.parent / "images").is_dir():
-        return True
-    return sum(is_image(os.fsdecode(word)) for word in words) > 1
+        lines = os.fsdecode(stream.read(4096).replace(b"\0", b"")).splitlines()
+    rows = [re.findall(r'[^\s,;|"]+', line) for line in lines]
+    listed = [row for row in rows if len(row) > 1 and any(map(is_image, row))]
+    return len(listed) > 1 and 2 * len(listed) >= sum(map(bool, rows))
 
 
-def _items(file: Path, split: str, notes: list[str]) -> tuple[list[Item], dict[str, Array]]:
-    is_text = file.suffix.lower() == ".txt"
-    rows, columns = (list(_lines(file, split)), {}) if is_text else _rows(file, split)
-    if not rows:
-        raise InputError(f"{file} lists no images")
-    if not is_image(rows[0][0]) and (folder := file.parent / "images").is_dir():
-        files = {f.stem: str(f) for f in folder.iterdir() if is_image(f.name)}
-        found = [row for row, (name, _, _) in enumerate(rows) if name in files]
-        if found:
-            if missing := [name for name, _, _ in rows if name not in files]:
-                notes.append(f"Left out {len(missing):,} rows with no file: {listing(missing, 3)}")
-            if unlisted := files.keys() - {name for name, _, _ in rows}:
-                notes.append(f"Left out {len(unlisted):,} images that {file.name} does not list")
-            items = [(files[name], canonical(label), s) for name, label, s in rows if name in files]
-            return items, {name: values[found] for name, values in columns.items()}
-    sample = [path.replace("\\", "/") for path, _, _ in rows[:: max(1, len(rows) // 20)]]
-    bases = [file.parent, file.parent / "images", file.parent / file.stem, file.parent.parent]
-    base = next((b for b in bases if any((b / path).is_file() for path in sample)), None)
-    if base is None:
-        raise InputError(
-            f"{file} lists images that are not there, such as {file.parent / sample[0]}"
-        )
-    return [
-        (os.path.normpath(base / path.replace("\\", "/")), canonical(label), s)
-        for path, label, s in rows
-    ], columns
+def _label(table: Table, free: Sequence[int], path: int, config: Config) -> LabelColumns | None:
+    if config.label_column == NO_LABEL_COLUMN:
+        return None
+    if table.has_header or config.label_column:
+        return columns.choose_label(table, free, config.label_column)
+    return columns.choose_unnamed_label(table, free, path)
 
 
-def _lines(file: Path, split: str) -> Iterator[Item]:
-    for number, line in enumerate(read_text(file).splitlines(), 1):
-        parts = line.strip().rsplit("\t" if "\t" in line.strip() else None, 1)
-        if not line.strip() or (number == 1 and parts[0].lower() in PATH_COLUMNS):
-            continue
-        if len(parts) < 2 or not is_image(parts[0].strip()):
-            raise InputError(f"{file}, line {number}: expected an image's path and its label")
-        yield parts[0].strip(), parts[1], split
+def _splits(table: Table, column: int, labels: Sequence[str]) -> list[str]:
+    cells = table.text(column, allow_blank=True)
+    splits = {cell: standard_split(cell) or "" for cell in set(cells)}
+    for row, cell in enumerate(cells):
+        if labels[row] and not splits[cell]:
+            raise table.error(column, row, f"is '{cell}', not one of {listing(SPLIT_SPELLINGS)}")
+    return [splits[cell] for cell in cells]
 
 
-def _rows(file: Path, split: str) -> tuple[list[Item], dict[str, Array]]:
-    from ...tables import read_table
-
-    table = read_table(file, (*PATH_COLUMNS, *LABEL_COLUMNS))
-    if len(table.names) == 2 and is_image(table.names[0]):
-        path, label = 0, 1
+def _weighed_against_folders(
+    part: Part, table: Table, free: Sequence[int], guess: LabelColumns | None
+) -> Part:
+    """Where the images lie in what may be class folders, doubt columns that say something else."""
+    parents = [os.path.basename(os.path.dirname(path)) for path in part.paths]
+    folders = [name for name in set(parents) if not (names.is_packaging(name) or split_in(name))]
+    if len(folders) < 2 or names.are_shards(folders):
+        return part
+    if guess:
+        candidates = [part.labels]
     else:
-        path = table.require("path", PATH_COLUMNS)
-        label = table.require("label", LABEL_COLUMNS)
-    paths = table.text(path)
-    splits = [split] * len(paths)
-    if (column := table.find(SPLIT_COLUMNS)) is not None:
-        for row, name in enumerate(table.text(column)):
-            if not (known := standard_split(name)):
-                raise table.error(
-                    column, row, f"is '{name}', not one of {listing(SPLIT_SPELLINGS)}"
-                )
-            splits[row] = known
-    rest = [n for n in range(len(table.names)) if n not in (path, label, column)]
-    others = other_columns([table.names[n] for n in rest], [table.columns[n] for n in rest])
-    return list(zip(paths, table.text(label), splits, strict=True)), others
-
-
-def _imagenet_folder(solution: Path, given: Path) -> Path | None:
-    folders = (given, solution.parent / "val", solution.parent / "ILSVRC/Data/CLS-LOC/val")
-    inside = (folder for folder in folders if folder.is_relative_to(given))
-    return next((folder for folder in inside if any(folder.glob("*.JPEG"))), None)
-
-
-def _imagenet(solution: Path, given: Path) -> list[Item]:
-    """A flat folder, labelled by rows of an image's id and its boxes, each led by a WordNet id."""
-    from ...tables import read_table
-
-    folder = _imagenet_folder(solution, given) or given
-    table = read_table(solution, ["ImageId"])
-    ids, boxes = (
-        table.text(table.require(name, [name])) for name in ("ImageId", "PredictionString")
-    )
-    items = [
-        (str(folder / f"{i}.JPEG"), box.split()[0], "val")
-        for i, box in zip(ids, boxes, strict=True)
-    ]
-    if present := [item for item in items if os.path.exists(item[0])]:
-        return present
-    raise InputError(f"none of the images in {solution} is in {folder}")
+        candidates = [
+            table.text(n, allow_blank=True) for n in columns.plausible_labels(table, free)
+        ]
+    agrees = any(columns.determines(parents, values) for values in candidates)
+    if guess and not agrees:
+        name = ",".join(table.names[n] for n in guess.columns)
+        problem = (
+            f"{table.path} may have labels in '{name}'; take them with --label-column '{name}'"
+        )
+        part = replace(part, problem=problem)
+    return replace(part.unlabelled(), rivals_folders=bool(candidates) and not agrees)

@@ -2,30 +2,20 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...errors import InputError, listing
-from ...labels import encode_labels
+from ...geometry import ValueRange
 from ...limits import MAX_SAMPLES, check_size
 from ...types import Array, Ints, Pixels
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
 Encoded = Path | bytes | Pixels
 """One image: its file, its file's bytes, or its pixels."""
-
-IMAGE_SUFFIXES = {
-    ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif",
-    ".ppm", ".pgm", ".pbm",
-}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -41,16 +31,21 @@ class Source:
     pixels: Pixels | None = None
     """All the images, where the source is an array."""
     notes: list[str] = field(default_factory=list)
+    """How the data was read, and then what was left out."""
     folders: list[str] | None = None
     """Where classes are folders: all their names, empty ones too, in torchvision's order."""
     columns: dict[str, Array] = field(default_factory=dict)
     """The other columns of a list or a Parquet file: by name, one text per image, or ""."""
+    files: Sequence[str] = ()
+    """All that `fetch` reads."""
+    value_range: ValueRange | None = None
+    """Where `pixels` were scaled to eight bits, the values that became black and white."""
 
     def __post_init__(self) -> None:
         check_size("the data", len(self.labels), "images", MAX_SAMPLES)
 
     def origin(self, row: int) -> str:
-        """An image's file, or else its position in the split that it came in."""
+        """Name an image: by its file, or else by its position in the split that it came in."""
         return self.paths[row] if self.paths else f"{self.splits[row]}[{self._positions[row]}]"
 
     @cached_property
@@ -73,87 +68,8 @@ def digest(parts: Iterable[object]) -> str:
 
 
 def stamp(path: str | Path) -> tuple[object, ...]:
-    """What changes when a file does."""
+    """Describe a file by what changes when it does."""
     with suppress(OSError, ValueError):
         status = os.stat(path)
         return str(path), status.st_size, status.st_mtime_ns
     return (str(path),)
-
-
-def other_columns(names: Sequence[str], cells: Sequence["pa.ChunkedArray"]) -> dict[str, Array]:
-    """The named columns that hold a number or a name, as text that is empty where they are."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    columns = {}
-    for name, column in zip(names, cells, strict=True):
-        with suppress(pa.ArrowException):
-            texts = pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
-            columns[name] = texts.to_numpy().astype(np.dtypes.StringDType())
-    columns.pop("", None)
-    return columns
-
-
-def joined_columns(parts: Sequence[dict[str, Array]], counts: Sequence[int]) -> dict[str, Array]:
-    """The columns of several tables, end to end, blank where a table lacks one."""
-    blanks = [np.full(count, "", np.dtypes.StringDType()) for count in counts]
-    return {
-        name: np.concatenate([p.get(name, blank) for p, blank in zip(parts, blanks, strict=True)])
-        for name in dict.fromkeys(name for part in parts for name in part)
-    }
-
-
-def is_image(name: str) -> bool:
-    return os.path.splitext(name)[1].lower() in IMAGE_SUFFIXES
-
-
-def is_clutter(name: str) -> bool:
-    """What editors, archivers and file managers leave among people's files."""
-    return name.startswith(".") or name in (
-        "__MACOSX",
-        "__pycache__",
-        "@eaDir",
-        "Thumbs.db",
-        "desktop.ini",
-    )
-
-
-def from_files(
-    items: Sequence[tuple[str, str, str]],
-    notes: Sequence[str] = (),
-    columns: Mapping[str, Array] | None = None,
-) -> Source:
-    """A source from (path, label, split). A file counts once, in the earliest split that has it."""
-    order = {"train": 0, "val": 1, "test": 2}
-    unique: dict[object, tuple[str, str, str]] = {}
-    repeated, kept = [], []
-    for row, item in sorted(enumerate(items), key=lambda pair: order[pair[1][2]]):
-        identity: object = item[0]
-        with suppress(OSError, ValueError):
-            status = os.stat(item[0])
-            identity = (status.st_dev, status.st_ino) if status.st_ino else identity
-        first = unique.setdefault(identity, item)
-        if first[1] != item[1]:
-            raise InputError(f"{item[0]} has two labels: '{first[1]}' and '{item[1]}'")
-        if first is not item:
-            repeated.append(item[0])
-        else:
-            kept.append(row)
-    if repeated:
-        notes = [
-            *notes,
-            f"Left out {len(repeated):,} repeats of the same file: {listing(repeated, 3)}",
-        ]
-    paths, names, splits = (list(column) for column in zip(*unique.values(), strict=True))
-    found, labels = encode_labels(names)
-    fingerprint = digest([*map(stamp, paths), names, splits])
-    return Source(
-        found,
-        labels,
-        np.array(splits),
-        lambda row: Path(paths[row]),
-        fingerprint,
-        paths,
-        notes=list(notes),
-        columns={name: values[kept] for name, values in (columns or {}).items()},
-    )
