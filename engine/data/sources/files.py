@@ -26,7 +26,7 @@ def subfolders(parent: Path) -> list[Path]:
         return sorted(Path(item) for item in items if item.is_dir() and not is_clutter(item.name))
 
 
-def names_in(folder: Path | str) -> Iterator[str]:
+def names_in(folder: Path) -> Iterator[str]:
     """List the names of a folder's own files, in no order."""
     with os.scandir(folder) as items:
         yield from (item.name for item in items if not (item.is_dir() or is_clutter(item.name)))
@@ -55,7 +55,7 @@ def files_below(
             folders.clear()
         folders[:] = sorted(name for name in folders if not is_clutter(name))
         if real not in seen:
-            yield from (prefix + name for name in sorted(names) if not is_clutter(name))
+            yield from [prefix + name for name in sorted(names) if not is_clutter(name)]
         seen.add(real)
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress, filterfalse
 from pathlib import Path
 
 from ...config.options import Config
@@ -10,7 +11,7 @@ from ...errors import InputError, listing
 from ...labels import canonical, check_spellings, split_in
 from ...tables import TABLE_SUFFIXES
 from . import lists
-from .files import is_image, names_in
+from .files import is_clutter, is_image
 from .locate import Locator
 from .parts import SPLITS, Part, left_out, to_source
 from .source import Source
@@ -116,23 +117,20 @@ def _reading(parts: Sequence[Part], root: Path) -> str:
 
 def _unlabelled_notes(parts: Sequence[Part], root: Path) -> list[str]:
     """Count the images that have no label, and those beside listed ones that no list has."""
-    labelled: set[str] = set()
-    blank: set[str] = set()
-    for part in parts:
-        for path, label in zip(part.paths, part.labels, strict=True):
-            (labelled if label else blank).add(path)
+    labelled = {path for part in parts for path in compress(part.paths, part.labels)}
+    blank = {path for part in parts if not all(part.labels) for path in part.paths} - labelled
     listings = [part for part in parts if part.is_list]
     folders = {path[: path.rfind(os.sep) + 1] for part in listings for path in part.paths}
     unlisted = [
         path
         for folder in folders
-        if os.access(os.path.join(folder, "."), os.R_OK)
-        for name in names_in(folder)
-        if (path := folder + name) not in labelled and path not in blank and is_image(name)
+        if os.path.isdir(folder) and os.access(folder, os.R_OK)
+        for path in filterfalse(labelled.__contains__, map(folder.__add__, os.listdir(folder)))
+        if path not in blank and is_image(path) and not is_clutter(os.path.basename(path))
     ]
     which = listing((part.origin.name for part in listings), 3)
     return [
-        *left_out("unlabelled image", sorted(blank - labelled)),
+        *left_out("unlabelled image", sorted(blank)),
         *left_out("image", sorted(unlisted), f"not listed in {which}"),
         *(
             f"Not used for labels: {part.problem}".replace(os.path.join(root, ""), "")

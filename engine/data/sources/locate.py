@@ -14,6 +14,8 @@ from . import masks, names
 from .files import files_below, is_image
 
 SAMPLED_ROWS = 64
+ENOUGH = 0.9
+"""Where this share of a list's paths lead to files as written, nothing is searched."""
 SEARCH_DEPTH = 4
 OWN_SPLIT, NO_SPLIT, OTHER_SPLIT, MASKS = range(4)
 """How well a folder suits a row, best first."""
@@ -35,6 +37,15 @@ class FileIndex:
             stem = spell(file[file.rfind("/") + 1 : file.rfind(".")])
             if self._first.setdefault(stem, file) is not file:
                 self._further[stem].append(file)
+
+    def plain_matches(self, cells: Sequence[str]) -> list[str]:
+        """Match the cells that are one file's id or the end of its path, quickly; '' for others."""
+        files = []
+        for cell in cells:
+            stem = cell if cell in self._first else cell[cell.rfind("/") + 1 : cell.rfind(".")]
+            file = "" if stem in self._further else self._first.get(stem, "")
+            files.append(file if stem == cell or file.endswith(f"/{cell}") else "")
+        return files
 
     def matches(self, cell: str) -> list[str]:
         has_suffix = is_image(cell)
@@ -73,7 +84,7 @@ class Locator:
         """Estimate the share of cells that name a file."""
         sample = self._sample(self._relative(cells))
         _, found = self._best_base(table, sample)
-        if found < len(sample):
+        if found < ENOUGH * len(sample):
             found = max(found, self._searched(table, sample))
         return found / max(len(sample), 1)
 
@@ -91,8 +102,13 @@ class Locator:
         cells = self._relative(cells)
         sample = self._sample(cells)
         base, found = self._best_base(table, sample)
-        if found < len(sample) and self._searched(table, sample) > found:
-            return _search(self._root(table), self._index(table), cells, splits, cells_of)
+        if found < ENOUGH * len(sample) and self._searched(table, sample) > found:
+            try:
+                return _search(self._root(table), self._index(table), cells, splits, cells_of)
+            except InputError:
+                # Paths that work as written stand, though copies lie in other folders.
+                if not found:
+                    raise
         prefix = os.path.join(base, "")
         return [os.path.normpath(cell if cell[:1] == "/" else prefix + cell) for cell in cells]
 
@@ -122,7 +138,7 @@ class Locator:
     def _searched(self, table: Path, sample: Sequence[str]) -> int:
         index = self._index(table)
         exact = sum(bool(index.matches(cell)) for cell in sample)
-        if 2 * exact > len(sample):
+        if exact >= ENOUGH * len(sample):
             return exact
         return sum(bool(index.lenient.matches(cell)) for cell in sample)
 
@@ -159,7 +175,7 @@ def _search(
     splits: Sequence[str],
     cells_of: Callable[[int], Iterable[str]],
 ) -> list[str]:
-    paths = [""] * len(cells)
+    paths = index.plain_matches(cells)
     choices: dict[int, list[str]] = {}
 
     def look_up(rows: Iterable[int], matches: Callable[[str], list[str]]) -> None:
@@ -169,7 +185,7 @@ def _search(
                 if len(files) > 1:
                     choices[row] = files
 
-    look_up(range(len(cells)), index.matches)
+    look_up([row for row, path in enumerate(paths) if not path], index.matches)
     if missed := [row for row, path in enumerate(paths) if not path and cells[row]]:
         # Among the files that are left, so that a missing 01.png never becomes 1.png.
         taken = {*paths, *(file for files in choices.values() for file in files)}

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from ...errors import InputError, listing
 from ...labels import split_in, standard_split
-from .files import is_clutter
+from .files import is_flat, names_in, subfolders
 
+LEVELS = 4
+"""As in data/config/split/0000.parquet."""
 SHARD_NUMBER = re.compile(r"[-_]?\d+(-of-\d+.*)?$")
 HUB_SHARD = re.compile(r"-\d+-of-\d+")
 NAMELESS = re.compile(r"(part|data|shard|chunk)?([-_]\d.*|\d*)")
@@ -15,12 +17,15 @@ NAMELESS = re.compile(r"(part|data|shard|chunk)?([-_]\d.*|\d*)")
 
 
 def find(path: Path) -> list[Path]:
+    """List the Parquet files that are nearest the top of a folder."""
     if path.is_file():
         return [path] if path.suffix.lower() == ".parquet" else []
-    for pattern in ("*.parquet", "*/*.parquet", "*/*/*.parquet"):
-        files = path.glob(pattern)
-        if found := [f for f in files if not any(map(is_clutter, f.relative_to(path).parts))]:
+    level = [path]
+    for _ in range(LEVELS):
+        if found := [f / n for f in level for n in names_in(f) if n.endswith(".parquet")]:
             return sorted(found)
+        # Folders of images can be vast, and are the other readers' business.
+        level = [inner for folder in level for inner in subfolders(folder) if not is_flat(inner)]
     return []
 
 
