@@ -49,6 +49,8 @@ def split_in(name: str) -> str | None:
 def canonical(label: str) -> str:
     """Spell each class one way: '007' and '7.0' are '7', and accents are composed."""
     text = unicodedata.normalize("NFC", label.strip())
+    if re.fullmatch(r"-?[0-9]\.[0-9]+[eE]\+0[0-9]", text) and float(text).is_integer():
+        return str(int(float(text)))  # As numpy.savetxt writes whole numbers.
     whole = re.fullmatch(r"([-+]?[0-9]{1,18})([.,]0{1,2}|\.0+)?", text)
     return str(int(whole[1])) if whole else text
 
@@ -58,7 +60,8 @@ def check_spellings(names: Iterable[str], advice: str) -> None:
     seen: dict[str, str] = {}
     for name in sorted(set(names)):
         folded = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-        if len(folded) > 1 and seen.setdefault(folded, name) != name:
+        is_letter = len(folded) <= 1 and not folded.isdigit()
+        if not is_letter and seen.setdefault(folded, name) != name:
             raise InputError(f"'{seen[folded]}' and '{name}' may be one class or two; {advice}")
 
 

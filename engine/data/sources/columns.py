@@ -54,6 +54,8 @@ def choose_label(table: Table, free: Sequence[int], given: str | None) -> LabelC
         raise InputError(
             f"{error}. If one column is the label, give it as --label-column"
         ) from None
+    if not (one_hot and all(one_hot.labels)):
+        _check_no_spoilt_one_hot(table, free)
     if one_hot and _stands_alone(table, one_hot.columns, free):
         return _as_label(table, one_hot.columns, is_guess=True)
     if (y := table.find(["y"])) is not None and table.find(["x"]) is None and not one_hot:
@@ -117,6 +119,23 @@ def _agreed(table: Table, named: list[int], free: Sequence[int]) -> LabelColumns
                 f" --label-column '{one}' or --label-column '{another}'"
             )
     return _as_label(table, [first])
+
+
+def _check_no_spoilt_one_hot(table: Table, free: Sequence[int]) -> None:
+    """Refuse columns of 0 and 1 with a stray cell, such as a total, which would lose a class."""
+    strays = {}
+    for column in (n for n in free if table.names[n] and not table.is_nested(n)):
+        cells = table.text(column, allow_blank=True)
+        marks = {cell for cell in set(cells) if canonical(cell) in ("0", "1")}
+        rows = [row for row, cell in enumerate(cells) if cell not in marks]
+        if 5 * len(rows) < len(cells):
+            strays[column] = [(row, cells[row]) for row in rows if cells[row]]
+    for column, found in strays.items():
+        if found and len(strays) > 1:
+            row, cell = found[0]
+            raise table.error(
+                column, row, f"is '{cell[:40]}', not 0 or 1; mend it, or give --label-column"
+            )
 
 
 def _stands_alone(table: Table, one_hot: list[int], free: Sequence[int]) -> bool:

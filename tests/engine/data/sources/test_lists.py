@@ -153,7 +153,7 @@ def labelled_as(labels):
 @pytest.mark.parametrize(
     ("labels", "classes"),
     [
-        (["0", "1.0", "NA", "nan"], ["0", "1"]),
+        (["0", "1.0", "1.000e+00", "NA", "nan"], ["0", "1"]),
         (["-1", "1"], ["1", "-1"]),
         (["EU", "NA", "None", "#N/A"], ["EU", "NA", "None"]),
         (["lion", "sea lion", "tench, Tinca tinca"], ["lion", "sea lion", "tench, Tinca tinca"]),
@@ -213,6 +213,15 @@ def test_a_doubt_is_refused_and_a_flag_settles_it(text, message, flags):
         assert message in refused(data)
         assert spelled(opened(data, **flags)) == PETS_READ
         assert "unknown column 'typo'" in refused(data, **dict.fromkeys(flags, "typo"))
+
+
+@pytest.mark.parametrize("last", ["9.png,?,0,0", "Total,3,3,3"])
+def test_a_stray_cell_loses_no_one_hot_class(last):
+    rows = [f"{n}.png,{n % 3 == 0:d},{n % 3 == 1:d},{n % 3 == 2:d}" for n in range(9)]
+    lay_out(
+        " ".join(f"{n}.png" for n in range(10)), {"l.csv": "\n".join(["file,X,Y,Z", *rows, last])}
+    )
+    assert "column 'X', data row 10" in refused()
 
 
 def test_ids_in_two_folders_need_the_flag_unless_one_has_masks():
