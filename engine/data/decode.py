@@ -18,7 +18,7 @@ from .depth import to_eight_bits
 from .sources.files import HEIC_SUFFIXES
 from .sources.source import Encoded
 
-MISTYPED_TAG = (TypeError, AttributeError, KeyError, OverflowError, struct.error)
+MISTYPED_TAG = (TypeError, AttributeError, LookupError, OverflowError, struct.error)
 """What Pillow raises for metadata of a type that it does not expect."""
 UNREADABLE = (
     OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError,

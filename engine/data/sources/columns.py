@@ -1,7 +1,7 @@
 """Which column of a table is the label: proposed by names, and checked against the cells."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -124,7 +124,7 @@ def _agreed(table: Table, named: list[int], free: Sequence[int]) -> LabelColumns
 def _check_no_spoilt_one_hot(table: Table, free: Sequence[int]) -> None:
     """Refuse columns of 0 and 1 with a stray cell, such as a total, which would lose a class."""
     strays = {}
-    for column in (n for n in free if table.names[n] and not table.is_nested(n)):
+    for column in (n for n in free if table.names[n] and table.holds_text(n)):
         cells = table.text(column, allow_blank=True)
         marks = {cell for cell in set(cells) if canonical(cell) in ("0", "1")}
         rows = [row for row, cell in enumerate(cells) if cell not in marks]
@@ -154,7 +154,7 @@ def plausible_labels(table: Table, free: Sequence[int]) -> list[int]:
 
 
 def _distinct(table: Table, column: int) -> list[str]:
-    if table.is_nested(column):
+    if not table.holds_text(column):
         return []
     values: list[str] = table.strings(column).unique().to_pylist()
     return [value for value in values if value]
@@ -163,7 +163,7 @@ def _distinct(table: Table, column: int) -> list[str]:
 def _is_class_like(table: Table, column: int) -> bool:
     """Say whether a column's values repeat, as classes do, and are no measurements."""
     values = _distinct(table, column)
-    if not 0 < len(values) <= max(len(table.columns[column]) // 2, 3):
+    if not 0 < len(values) <= max(table.rows // 2, 3):
         return False
     return not any(NUMBER.fullmatch(v) and not canonical(v).lstrip("-").isdigit() for v in values)
 
@@ -178,20 +178,19 @@ def _is_binary(table: Table, column: int) -> bool:
 
 
 def _same_classes(table: Table, one: int, other: int) -> bool:
-    first, second = (cell_texts(table, column) for column in (one, other))
-    return determines(first, second) and determines(second, first)
+    return correspond(cell_texts(table, one), cell_texts(table, other))
 
 
-def determines(keys: Sequence[Hashable], values: Sequence[Hashable]) -> bool:
-    """Say whether rows with one key have one value."""
-    return len(set(zip(keys, values, strict=True))) == len(set(keys))
+def correspond(one: Sequence[str], other: Sequence[str]) -> bool:
+    """Say whether two labellings differ in their names alone."""
+    return len(set(zip(one, other, strict=True))) == len(set(one)) == len(set(other))
 
 
 def other_columns(table: Table, columns: Sequence[int]) -> dict[str, Array]:
     """Read those of some columns that have a name, and hold a number or a text."""
     found = {}
     for column in columns:
-        if table.names[column] and not table.is_nested(column):
+        if table.names[column] and table.holds_text(column):
             with suppress(InputError):
                 cells = table.strings(column).to_numpy()
                 found[table.names[column]] = cells.astype(np.dtypes.StringDType())

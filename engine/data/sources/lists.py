@@ -41,17 +41,16 @@ def read(file: Path, split: str, config: Config, locator: Locator, *, is_given: 
         return Part(file, problem=str(error))
     if not (is_given or split) and _is_key_to_classes(table, path):
         return Part(file, problem=f"{file} names classes, not images")
-    split_column = table.find(SPLIT_COLUMNS)
+    split_column = _split_column(table)
     free = [n for n in range(len(table.names)) if n not in (path, split_column)]
     label, problem = None, ""
     try:
         label = _label(table, free, path, config)
     except InputError as error:
         problem = str(error)
-    count = len(table.columns[path])
-    labels = read_labels(table, label.columns) if label else [""] * count
-    splits = [split] * count if split_column is None else _splits(table, split_column, labels)
-    texts = cache(lambda: [table.text(n, allow_blank=True) for n in free if not table.is_nested(n)])
+    labels = read_labels(table, label.columns) if label else [""] * table.rows
+    splits = [split] * table.rows if split_column is None else _splits(table, split_column, labels)
+    texts = cache(lambda: [table.text(n, allow_blank=True) for n in free if table.holds_text(n)])
     try:
         cells = table.text(path, allow_blank=True)
         paths = locator.locate(file, cells, splits, lambda row: (text[row] for text in texts()))
@@ -108,10 +107,11 @@ def _lines(file: Path) -> Table | None:
 
 def _headed(table: Table, locator: Locator) -> Table:
     """Take the first row for a header if it is like no other row; or else number the columns."""
-    first, rest = table.names, [column[1:] for column in table.columns]
-    recurs = any(n in cells.unique().to_pylist() for n, cells in zip(first, rest, strict=True))
+    first = [str(column[0]).strip() for column in table.columns]
+    rest = [column[1:] for column in table.columns]
+    recurs = any(column[0].as_py() in column[1:10_000].to_pylist() for column in table.columns)
     is_data = any(is_image(cell) or NUMBER.fullmatch(cell) for cell in first)
-    if len(rest[0]) and not (is_data or recurs or locator.share_found(table.path, first)):
+    if table.rows > 1 and not (is_data or recurs or locator.share_found(table.path, first)):
         return Table(table.path, first, rest)
     return replace(table, names=[str(number) for number in range(1, len(first) + 1)])
 
@@ -121,13 +121,12 @@ def path_column(table: Table, given: str | None, locator: Locator) -> int:
     if given:
         ranked = [[table.require("path", [], given)]]
     else:
-        scalar = [n for n in range(len(table.names)) if not table.is_nested(n)]
+        scalar = [n for n in range(len(table.names)) if table.holds_text(n)]
         named = [n for name in (*PATH_COLUMNS, *ID_COLUMNS) if (n := table.find([name])) in scalar]
         files = [n for n in scalar if any(map(is_image, _sample(table, n)))]
         photographs = [n for n in files if not names.is_for_masks(table.names[n])]
         ranked = [[n] for n in named if n in files] + [photographs] + [[n] for n in named]
         if not (named or files):
-            # Labels and row numbers find files such as 0.png too, so the first column comes first.
             unique = [n for n in scalar if table.names[n] and _is_unique(table, n)]
             ranked = [unique] if table.has_header else [[n] for n in unique]
     for rank in ranked:
@@ -161,7 +160,7 @@ def _is_unique(table: Table, column: int) -> bool:
 
 def _is_key_to_classes(table: Table, path: int) -> bool:
     """Recognise rows such as '0 cat', whose numbers happen to be the names of images."""
-    scalar = (n for n in range(len(table.names)) if not table.is_nested(n))
+    scalar = (n for n in range(len(table.names)) if table.holds_text(n))
     unique = all(_is_unique(table, n) for n in scalar)
     return unique and len(table.names) == 2 and not any(map(is_image, _sample(table, path)))
 
@@ -183,6 +182,18 @@ def _label(table: Table, free: Sequence[int], path: int, config: Config) -> Labe
     if table.has_header or config.label_column:
         return columns.choose_label(table, free, config.label_column)
     return columns.choose_unnamed_label(table, free, path)
+
+
+def _split_column(table: Table) -> int | None:
+    """Find the column that is named as the split, or else that holds several splits and no more."""
+    if (named := table.find(SPLIT_COLUMNS)) is not None:
+        return named
+    for column in (n for n in range(len(table.names)) if table.holds_text(n)):
+        if all(map(standard_split, _sample(table, column))):
+            splits = {*map(standard_split, table.strings(column).unique().to_pylist())}
+            if len(splits) > 1 and None not in splits:
+                return column
+    return None
 
 
 def _splits(table: Table, column: int, labels: Sequence[str]) -> list[str]:
@@ -208,7 +219,7 @@ def _weighed_against_folders(
         candidates = [
             table.text(n, allow_blank=True) for n in columns.plausible_labels(table, free)
         ]
-    agrees = any(columns.determines(parents, values) for values in candidates)
+    agrees = any(columns.correspond(parents, values) for values in candidates)
     if guess and not agrees:
         name = ",".join(table.names[n] for n in guess.columns)
         problem = (

@@ -19,6 +19,8 @@ from .parts import Part, blank_column, left_out
 
 MOST_TABLES = 20
 """More in one folder are a file for each image, and only those named as lists are read."""
+MOST_JSON_BYTES = 50_000_000
+"""Larger JSON files beside images hold boxes and outlines, and take gigabytes to parse."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ class Survey:
         rivals = [table.problem for table in tables if table.rivals_folders]
         if rivals and not (split or self.config.label_column):
             raise InputError(f"{rivals[0]}, or --label-column none for the class folders")
-        return _with_columns(folders.read_classes(folder, split), tables)
+        return _described(folders.read_classes(folder, split), tables)
 
 
 def _check_one_list(parts: Sequence[Part]) -> None:
@@ -120,6 +122,7 @@ def _tables(folder: Path) -> list[Path]:
     found = [folder / n for n in sorted(names_in(folder)) if n.lower().endswith(TABLE_SUFFIXES)]
     if len(found) > MOST_TABLES:
         found = [file for file in found if names.is_for_a_whole_set(file.stem)]
+    found = [f for f in found if f.suffix != ".json" or f.stat().st_size <= MOST_JSON_BYTES]
     # A competition's example of a submission has made-up labels.
     return [file for file in found if "submission" not in file.name.lower()]
 
@@ -163,14 +166,18 @@ def _split_by_folders(part: Part, splits: dict[Path, str]) -> Part:
     return replace(part, splits=list(map(split_of, part.paths)))
 
 
-def _with_columns(part: Part, tables: Sequence[Part]) -> Part:
-    """Give images in class folders the columns of tables that describe them, such as a patient."""
+def _described(part: Part, tables: Sequence[Part]) -> Part:
+    """Give images in class folders what tables say of them: their split, or a patient."""
     columns: dict[str, Array] = {}
-    for table in (table for table in tables if table.columns):
+    for table in (table for table in tables if table.paths):
         row_of = {path: row for row, path in enumerate(table.paths)}
         rows = np.array([row_of.get(path, -1) for path in part.paths], int)
         if (described := rows >= 0).any():
             for name, values in table.columns.items():
                 column = columns.setdefault(name, blank_column(len(rows)))
                 column[described] = values[rows[described]]
+            if len({*table.splits} - {""}) > 1 and not any(part.splits):
+                splits = [table.splits[row] if row >= 0 else "" for row in rows.tolist()]
+                reading = f"{part.reading}; splits: {table.origin.name}"
+                part = replace(part, splits=splits, reading=reading)
     return replace(part, columns=columns)

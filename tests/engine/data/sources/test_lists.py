@@ -90,7 +90,8 @@ PETS_READ = "pics/a.png:cat:train pics/b.jpg:dog:train pics/c.png:cat:train pics
         ("l.csv", "cat,pics/a.png\ndog,pics/b.jpg\ncat,pics/c.png\ndog,pics/d.png"),
         ("l.txt", "a.png cat 0 9\nb.jpg dog 3 7\nc.png cat 1 5\nd.png dog 2 5"),
         ("l.txt", "p1 a.png cat\np1 b.jpg dog\np2 c.png cat\np3 d.png dog"),
-        ("l.txt", "a cat\nb dog\nc cat\nd dog"),
+        ("l.txt", "a cat 1\nb dog 4\nc cat 2\nd dog 7"),
+        ("l.json", '{"a": "cat", "b": "dog", "c": "cat", "d": "dog"}'),
         ("l.txt", "label  image\ncat    a\ndog    b\ncat    c\ndog    d"),
         ("meta/l.csv", "id,label\na,cat\nb,dog\nc,cat\nd,dog"),
         (
@@ -302,6 +303,18 @@ def test_a_competition_whose_splits_number_their_images_alike():
         ),
         pytest.param(
             "a.png b.png c.png",
+            {"l.txt": "a.png train x\nb.png train y\nc.png valid y"},
+            "a.png:x:train b.png:y:train c.png:y:val",
+            id="a split column with no name",
+        ),
+        pytest.param(
+            "x/a.png y/b.png y/c.png",
+            {"l.csv": "file,phase\na.png,train\nb.png,train\nc.png,test"},
+            "x/a.png:x:train y/b.png:y:train y/c.png:y:test",
+            id="splits for class folders",
+        ),
+        pytest.param(
+            "a.png b.png c.png",
             {"labels.csv": "a.png,x\nb.png,y\nc.png,y", "test.csv": "c.png,y"},
             "a.png:x:train b.png:y:train c.png:y:test",
             id="all, and those held out",
@@ -341,6 +354,11 @@ def test_a_table_describes_the_images_in_class_folders():
     assert "--label-column 'light', or --label-column none" in refused()
     assert opened(label_column="light").classes == ["day", "dusk"]
     assert opened(label_column="none").classes == ["x", "y"]
+
+
+def test_a_folder_for_each_patient_is_not_taken_for_a_class():
+    lay_out("p1/a.png p2/b.png p3/c.png", {"l.csv": "file,kind\na.png,x\nb.png,y\nc.png,y"})
+    assert "--label-column 'kind'" in refused()
 
 
 def test_a_list_must_name_the_classes_as_the_training_folders_do():
