@@ -105,7 +105,7 @@ def _as_label(table: Table, columns: list[int], *, is_guess: bool = False) -> La
 def _agreed(table: Table, named: list[int], free: Sequence[int]) -> LabelColumns:
     """Take the first of the columns with a label's name, if the others say the same."""
     first, *others = named
-    if _is_binary(table, first):
+    if key(table.names[first]) != "label" and _is_binary(table, first):
         # A class may be called 'target' or 'true', too.
         with suppress(InputError):
             one_hot = table.one_hot(free)

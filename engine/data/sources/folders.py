@@ -9,7 +9,7 @@ from pathlib import Path
 from ...errors import InputError
 from ...labels import split_in, standard_split, words
 from . import masks, names
-from .files import files_below, has_images, is_flat, is_image, names_in, subfolders
+from .files import files_below, has_images, is_image, names_in, subfolders
 from .parts import Part, left_out
 
 
@@ -27,6 +27,9 @@ def split_folders(folders: Sequence[Path]) -> dict[Path, str]:
     A name is not enough, as railways are photographed too: 'bullet_train' may be a class.
     """
     named = {folder: split for folder in folders if (split := split_in(folder.name))}
+    # 'test' beside 'test_hard' is the test split.
+    exact = {standard_split(folder.name) for folder in named}
+    named = {f: s for f, s in named.items() if standard_split(f.name) or s not in exact}
     nested = {folder for folder in named if image_folders(folder)}
     several = len({*named.values()}) > 1
 
@@ -54,14 +57,33 @@ def wrapped(parent: Path, folders: Sequence[Path], *, in_split: bool) -> Path | 
     if len(folders) == 2 and len(images) == 1:
         return images[0]
     if len(folders) != 1:
-        return None
+        whole = [folder for folder in folders if _is_data_set(folder)]
+        if len(whole) > 1:
+            raise InputError(
+                f"{parent} holds several data sets, each with its own splits; give one, as in"
+                f" --data {whole[0]}"
+            )
+        return next(iter(whole), None)
     (only,) = folders
+    # It may be the one class of a split, or of a set to score.
+    if re.fullmatch(r"n\d{8}", only.name) or (in_split and _is_class_nearby(only)):
+        return None
     if names.is_packaging(only.name) or only.name == parent.name:
         return only
-    # Or else it is the one class of a split, or of a set to score, with folders of its own.
-    if re.fullmatch(r"n\d{8}", only.name) or (in_split and not split_in(only.name)):
-        return None
     return only if image_folders(only) else None
+
+
+def _is_data_set(folder: Path) -> bool:
+    """Say whether a folder is mostly splits, with class folders in them."""
+    inside = subfolders(folder)
+    splits = split_folders(inside)
+    return 2 * len(splits) > len(inside) and any(len(image_folders(f)) > 1 for f in splits)
+
+
+def _is_class_nearby(folder: Path) -> bool:
+    """Say whether another split has a folder of this name, among others."""
+    splits = subfolders(folder.parent.parent)
+    return any((s / folder.name).is_dir() and len(image_folders(s)) > 1 for s in splits)
 
 
 def read_classes(parent: Path, split: str) -> Part:
@@ -94,16 +116,8 @@ def read_classes(parent: Path, split: str) -> Part:
 
 
 def _splits_of_class(folder: Path) -> dict[str, str]:
-    inside = subfolders(folder)
-    splits = {inner.name: split for inner in inside if (split := standard_split(inner.name))}
-    if len(splits) > 1 and any(
-        not is_flat(folder / name) and len(image_folders(folder / name)) > 1 for name in splits
-    ):
-        raise InputError(
-            f"{folder.parent} holds several data sets, each with its own splits; give one, as in"
-            f" --data {folder}"
-        )
-    return splits
+    inside = (inner.name for inner in subfolders(folder))
+    return {name: split for name in inside if (split := standard_split(name))}
 
 
 def image_files(paths: Sequence[Path]) -> list[Path]:

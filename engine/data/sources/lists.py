@@ -176,9 +176,9 @@ def _mentions_images(file: Path) -> bool:
     return len(listed) > 1 and 2 * len(listed) >= sum(map(bool, rows))
 
 
-def _label(table: Table, free: Sequence[int], path: int, config: Config) -> LabelColumns | None:
+def _label(table: Table, free: Sequence[int], path: int, config: Config) -> LabelColumns:
     if config.label_column == NO_LABEL_COLUMN:
-        return None
+        raise InputError(f"--label-column none takes no labels from {table.path}")
     if table.has_header or config.label_column:
         return columns.choose_label(table, free, config.label_column)
     return columns.choose_unnamed_label(table, free, path)

@@ -73,6 +73,10 @@ def test_splits_are_found_however_they_are_wrapped(train, test):
         ("rock_train/a/1.png rock_train/b/2.png rock_pred/3.png", "a b"),
         ("train/a/1.png train/b/2.png test/3.png", "a b"),
         ("train/a/1.png train/b/2.png test/unknown/3.png", "a b"),
+        ("train/a/1.png train/b/2.png train_aug/c/3.png test/a/4.png test_hard/d/5.png", "a b"),
+        ("set/train/a/1.png set/train/b/2.png figures/3.png", "a b"),
+        ("train/rocks/a/1.png train/rocks/b/2.png test/rocks/a/3.png", "a b"),
+        ("train/a/day/1.png train/b/day/2.png val/a/day/3.png val/a/dusk/4.png", "a b"),
         ("train/train/1.png train/bus/2.png val/train/3.png", "bus train"),
         ("bullet_train/day/1.png test_tube/day/2.png cat/day/3.png", "bullet_train cat test_tube"),
         ("bullet_train/1.png freight_train/2.png", "bullet_train freight_train"),
@@ -100,12 +104,20 @@ def test_which_folders_are_classes(images, classes):
         ("images/1.png masks/1.png", "have no labels"),
         ("images_001/1.png images_002/2.png", "have no labels"),
         ("train/a/1.png training/a/2.png test/a/3.png", "the same split"),
-        ("v1/train/a/1.png v1/train/b/1.png v1/test/a/2.png v2/train/a/1.png", "several data sets"),
+        (
+            "v1/train/a/1.png v1/train/b/1.png v2/train/a/1.png v2/train/b/1.png",
+            "several data sets",
+        ),
     ],
 )
 def test_folders_that_are_no_classes_are_refused(images, message):
     lay_out(images)
     assert message in refused()
+
+
+def test_the_one_class_of_a_split_is_no_wrapper():
+    lay_out("train/raw/1.png train/cooked/2.png val/raw/3.png")
+    assert ("3.png", "raw", "val") in described(opened())
 
 
 def test_the_reading_comes_first_and_notes_hold_no_absolute_path(tmp_path):
