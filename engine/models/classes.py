@@ -81,10 +81,11 @@ def match(
 
 def zero_shot_classes(source: Source, config: Config) -> list[str]:
     """List the names that CLIP is prompted with."""
-    if config.classes:
-        return read_list(config.classes)
-    if not _is_imagenet(source):
-        return [name.replace("_", " ") for name in source.classes]
+    if not _asks_for_imagenet(config):
+        if config.classes:
+            return read_list(config.classes)
+        if not _is_imagenet(source):
+            return [name.replace("_", " ") for name in source.classes]
     try:
         from open_clip import IMAGENET_CLASSNAMES
     except ImportError:
@@ -96,10 +97,12 @@ def _named_outputs(
     source: Source, config: Config, outputs: int, own_names: Sequence[str]
 ) -> tuple[list[_Output], str]:
     """Name the model's outputs from the best evidence, and say in words what that was."""
-    if config.model.startswith("clip:") and not _is_imagenet(source):
-        return _plain(zero_shot_classes(source, config)), "in the data's order"
+    if _asks_for_imagenet(config):
+        return _imagenet_outputs(outputs) or _imagenet_outputs(1000), "as ImageNet's"
     if config.classes:
         return _plain(read_list(config.classes)), "in the order of --classes"
+    if config.model.startswith("clip:") and not _is_imagenet(source):
+        return _plain(zero_shot_classes(source, config)), "in the data's order"
 
     users_own = bool(config.checkpoint) or is_factory(config.model)
     # transformers calls an unnamed output LABEL_7.
@@ -121,6 +124,10 @@ def _named_outputs(
     return named, f"by the {whose} own names ({listing(own_names, 4)})"
 
 
+def _asks_for_imagenet(config: Config) -> bool:
+    return (config.classes or "").lower() == "imagenet"
+
+
 def _no_head(config: Config) -> InputError:
     return InputError(
         f"{config.checkpoint or config.model} has no trained head; train one on its features with"
@@ -133,11 +140,10 @@ def _plain(names: Iterable[str]) -> list[_Output]:
 
 
 def _imagenet_outputs(outputs: int) -> list[_Output]:
-    named = []
-    for synset in imagenet.synsets(outputs):
-        first, *others = synset.lemmas.split(", ")
-        named.append(_Output(first, [synset.wordnet_id, synset.lemmas, *others], synset.wordnet_id))
-    return named
+    return [
+        _Output(s.name, [s.wordnet_id, s.lemmas, *s.lemmas.split(", ")], s.wordnet_id)
+        for s in imagenet.synsets(outputs)
+    ]
 
 
 def _training_order(source: Source, outputs: int) -> list[str]:

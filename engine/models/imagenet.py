@@ -1,6 +1,7 @@
 """ImageNet's classes, as timm lists them."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -11,6 +12,8 @@ class Synset:
     """One class of ImageNet."""
 
     wordnet_id: str
+    name: str
+    """Its first name, with the id if another class has it too: 'crane' is a bird and a machine."""
     lemmas: str
     """Its names, as in 'tench, Tinca tinca'."""
 
@@ -29,7 +32,15 @@ def synsets(outputs: int) -> list[Synset]:
     if not (subset := infer_imagenet_subset({"num_classes": outputs})):
         return []
     info = ImageNetInfo(subset)
-    return [Synset(name, info.label_name_to_description(name)) for name in info.label_names()]  # type: ignore[no-untyped-call]
+    lemmas: dict[str, str] = info.label_descriptions(as_dict=True)  # type: ignore[assignment]
+    first = {wordnet_id: text.partition(", ")[0] for wordnet_id, text in lemmas.items()}
+    uses = Counter(first.values())
+    return [
+        Synset(
+            wordnet_id, name if uses[name] == 1 else f"{name} ({wordnet_id})", lemmas[wordnet_id]
+        )
+        for wordnet_id, name in first.items()
+    ]
 
 
 def variant_ids(variant: str) -> set[str]:

@@ -70,6 +70,14 @@ def test_imagenets_own_names_are_matched_by_position(names, model):
     assert outputs_of(source_of(names), **model) == (list(range(1000)), 1000)
 
 
+def test_classes_imagenet_names_any_models_outputs_and_no_two_alike():
+    config = Config(model="mine:build", classes="ImageNet")
+    matching = classes.match(source_of(["goldfish", "tiger_shark"]), config, 1000, None)
+    assert matching.numbers.tolist() == [1, 3]
+    assert len(set(matching.classes)) == 1000
+    assert matching.classes[517] == "crane (n03126707)"
+
+
 def test_clip_is_prompted_with_its_own_names_for_imagenets():
     prompts = classes.zero_shot_classes(source_of(HUB_NAMES), Config(model="clip:any/weights"))
     assert (prompts[134], prompts[517]) == ("crane bird", "construction crane")
