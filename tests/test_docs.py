@@ -49,7 +49,7 @@ def test_the_lines_that_save_a_pytorch_models_outputs():
     assert row(results)["nll"] == pytest.approx(
         nn.functional.cross_entropy(model(images), labels).item()
     )
-    assert len(results["rows"]) == 36
+    assert len(results["rows"]) == 42
 
 
 def test_the_api_example_and_loading_its_model():

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..types import Array, Floats, Progress, silent
 from . import heads, keys
+from .discriminant import linear_discriminant
 from .heads import Parts
 from .keys import MODEL
 from .method import Scoring
@@ -67,6 +68,12 @@ CLASSIFIERS = {
         head="ncm",
         fit=lambda problem: heads.nearest_class_mean(problem).parts,
     ),
+    "lda": Classifier(
+        "The nearest class mean, after discounting the ways in which all classes vary.",
+        "features of every split",
+        head="lda",
+        fit=lambda problem: linear_discriminant(problem).parts,
+    ),
     "tau-norm": Classifier(
         "Divides each class's weights by their length to the power τ.",
         "the head's weight",
@@ -124,33 +131,55 @@ def fit_classifiers(
     outputs: Outputs, scoring: Scoring, member: str = MODEL, progress: Progress = silent
 ) -> Iterator[dict[str, Array]]:
     """Yield the new arrays of each classifier that needs fitting and is not fitted yet."""
-    features = outputs.features(outputs.train_split, member)
-    if features is None or not can_fit(outputs, member):
+    if not can_fit(outputs, member):
         return
-    problem = heads.Problem(
-        features,
-        outputs.labels(outputs.train_split),
+    for name, classifier in CLASSIFIERS.items():
+        if not classifier.fit or outputs.parts(member, name):
+            continue
+        arrays: dict[str, Array] = {}
+        fits = [outputs, *outputs.by_fold]
+        for index, each in enumerate(fits):
+            problem = _problem(each, scoring, member, _share(progress, index, len(fits)))
+            arrays |= head_arrays(member, name, classifier.fit(problem), each.fold)
+        if classifier.head == name:
+            arrays |= held_out_scores(outputs.with_arrays(arrays), member, name)
+        yield arrays
+
+
+def held_out_scores(outputs: Outputs, member: str, head: str) -> dict[str, Array]:
+    """A head's scores on each split that has features, but for training's, which are not kept."""
+    return {
+        keys.scores(member, split, head): outputs.apply_head(member, head, split, features)
+        for split in outputs.splits
+        if split != outputs.train_split
+        and (features := outputs.features(split, member)) is not None
+    }
+
+
+def _problem(outputs: Outputs, scoring: Scoring, member: str, progress: Progress) -> heads.Problem:
+    features, rows = outputs.features(outputs.train_split, member), outputs.training_rows
+    assert features is not None
+    return heads.Problem(
+        features[rows],
+        outputs.labels(outputs.train_split)[rows],
         len(outputs.classes),
         _validation(outputs, scoring, member),
         outputs.head(member, "joint"),
         progress,
     )
-    for name, classifier in CLASSIFIERS.items():
-        if not classifier.fit or outputs.parts(member, name):
-            continue
-        parts = classifier.fit(problem)
-        arrays = head_arrays(member, name, parts)
-        if classifier.head == name:
-            head = heads.Head.of(parts)
-            for split in outputs.splits:
-                values = outputs.features(split, member)
-                if split != outputs.train_split and values is not None:
-                    arrays[keys.scores(member, split, name)] = head.scores(values)
-        yield arrays
+
+
+def _share(progress: Progress, index: int, count: int) -> Progress:
+    """Show a task as the `index`th of `count` equal ones."""
+    return lambda task, done, total: progress(task, index * total + done, count * total)
 
 
 def _validation(outputs: Outputs, scoring: Scoring, member: str) -> heads.Validation | None:
-    """What chooses a head's regularisation; None where nothing may, or could."""
+    """What chooses a head's regularisation; None where nothing may, or could.
+
+    A split that is scored may not. So all folds fit by one recipe, the shipped head's, and a
+    calibration of their pooled scores holds for it too.
+    """
     split = outputs.fit_split
     features = outputs.features(split, member)
     if features is None or split == outputs.test_split or outputs.thin:

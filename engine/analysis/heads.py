@@ -81,6 +81,16 @@ class Problem:
     joint: Head | None = None
     progress: Progress = silent
 
+    def class_means(self, change: Callable[[Floats], Floats] = np.asarray) -> Floats:
+        """Each class's mean feature, after any `change`; zero for a class with no sample."""
+        by_class = np.argsort(self.labels, kind="stable")
+        counts = np.bincount(self.labels, minlength=self.classes)
+        means = np.zeros((self.classes, self.features.shape[1]), np.float32)
+        for label, rows in enumerate(np.split(by_class, np.cumsum(counts)[:-1])):
+            if len(rows):
+                means[label] = change(self.features[rows]).mean(axis=0)
+        return means
+
     def balanced_batches(self, steps: int) -> Iterator[Ints]:
         """Rows drawn class first, then sample."""
         rng = np.random.default_rng(0)
@@ -155,12 +165,8 @@ def nearest_class_mean(problem: Problem) -> Head:
     It is linear, since −‖g − m‖² = 2·g·m − ‖m‖² − 1 for a unit feature g and a class mean m.
     """
     centre = problem.features.mean(axis=0, dtype=np.float64).astype(np.float32)
-    by_class = np.argsort(problem.labels, kind="stable")
     counts = np.bincount(problem.labels, minlength=problem.classes)
-    means = np.zeros((problem.classes, len(centre)), np.float32)
-    for label, rows in enumerate(np.split(by_class, np.cumsum(counts)[:-1])):
-        if len(rows):
-            means[label] = _directions(problem.features[rows], centre).mean(axis=0)
+    means = problem.class_means(lambda features: _directions(features, centre))
     # No squared distance exceeds 4, so a class with no training sample never wins.
     bias = np.where(counts > 0, -(means**2).sum(axis=1) - 1, -5).astype(np.float32)
     return Head(2 * means, bias, centre)

@@ -3,8 +3,9 @@
 SPLIT/FIELD                    one value per sample
 SPLIT/columnN                  the Nth further column of the user's list, as UTF-8
 MEMBER/SPLIT/features          MEMBER is model0, model1, … or, for MC dropout, pass0, …
-MEMBER/SPLIT/HEAD              the scores of a head: joint, crt or ncm
+MEMBER/SPLIT/HEAD              the scores of a head: joint, crt, ncm or lda
 MEMBER/heads/CLASSIFIER/PART   what was trained or fitted
+MEMBER/foldK/CLASSIFIER/PART   the same, without the samples of fold K
 """
 
 from typing import Literal
@@ -14,8 +15,9 @@ Field = Literal[
     "confidences",
 ]  # fmt: skip
 """`identities` are hashes of content. Samples with one number in `groups` are not independent.
-`near_copies` marks those of a training image. `folds` says which fold scored a cross-validated
-sample. `predictions` and `confidences` are there only where there are no scores."""
+`near_copies` marks those of a training image. Under cross-validation, `folds` says whose heads
+score a sample, and never train on it. `predictions` and `confidences` are there only where there
+are no scores."""
 
 Part = Literal["weight", "bias", "centre", "scale"]
 
@@ -52,10 +54,11 @@ def scores(member: str, split: str, head: str = "joint") -> str:
     return f"{member}/{split}/{head}"
 
 
-def part(member: str, classifier: str, name: Part) -> str:
-    """Passes of MC dropout share the first model's heads."""
+def part(member: str, classifier: str, name: Part, fold: int | None = None) -> str:
+    """The key of a fitted array. Passes of MC dropout share the first model's heads."""
     owner = MODEL if member.startswith("pass") else member
-    return f"{owner}/{HEADS}/{classifier}/{name}"
+    heads = HEADS if fold is None else f"fold{fold}"
+    return f"{owner}/{heads}/{classifier}/{name}"
 
 
 def split_of(key: str) -> str | None:

@@ -48,6 +48,8 @@ class Outputs:
     from_probabilities: bool = False
     """Whether the scores are logs of given probabilities, which have lost each row's level."""
     roles: Mapping[str, Role] = field(default_factory=dict)
+    fold: int | None = None
+    """The fold that the heads and the training counts leave out; None for the shipped ones."""
 
     # Classes
 
@@ -126,7 +128,7 @@ class Outputs:
     @property
     def cross_validated(self) -> bool:
         """Whether each test sample was scored by heads that were fitted on the other folds."""
-        return keys.samples("test", "folds") in self.arrays
+        return "test" in self.splits and self.folds("test") is not None
 
     @cached_property
     def thin(self) -> bool:
@@ -155,7 +157,46 @@ class Outputs:
     def sampled(self, split: str, rows: Ints) -> "Outputs":
         """The same outputs with only some rows of one split."""
         cut = {key: self.arrays[key][rows] for key in self.arrays if keys.split_of(key) == split}
-        return replace(self, arrays=ChainMap(cut, self.arrays))  # type: ignore[arg-type]
+        return self.with_arrays(cut)
+
+    # Folds
+
+    def folds(self, split: str) -> Ints | None:
+        """The fold whose heads score each sample; None where the shipped heads score them all."""
+        folds = None if split == self.train_split else self.samples(split, "folds")
+        return None if folds is None else np.asarray(folds)
+
+    @cached_property
+    def by_fold(self) -> list["Outputs"]:
+        """The same outputs with each fold's own heads and counts; empty if there are no folds."""
+        folds = self.samples(self.train_split, "folds")
+        if folds is None:
+            return []
+        scored = (self.folds(split) for split in self.splits)
+        last = max(some.max() for some in (folds, *scored) if some is not None)
+        labels, classes = self.labels(self.train_split), len(self.classes)
+        return [
+            replace(self, fold=n, train_counts=np.bincount(labels[folds != n], minlength=classes))
+            for n in range(last + 1)
+        ]
+
+    @property
+    def training_rows(self) -> Bools | slice:
+        """The rows of the training split that the heads are fitted on."""
+        if self.fold is None:
+            return slice(None)
+        return np.asarray(self.samples(self.train_split, "folds") != self.fold)
+
+    def out_of_fold(
+        self, split: str, compute: Callable[["Outputs", Ints | slice], Floats]
+    ) -> Floats:
+        """Compute a value for each row of a split, from the outputs whose heads may score it."""
+        folds = self.folds(split)
+        if folds is None:
+            return compute(self, slice(None))
+        rows = {int(fold): np.flatnonzero(folds == fold) for fold in np.unique(folds)}
+        values = np.concatenate([compute(self.by_fold[fold], rows[fold]) for fold in rows])
+        return values[np.argsort(np.concatenate(list(rows.values())))]
 
     # Models
 
@@ -185,7 +226,7 @@ class Outputs:
         return self.arrays.get(keys.features(member, split))
 
     def part(self, member: str, classifier: str, name: keys.Part) -> Floats | None:
-        return self.arrays.get(keys.part(member, classifier, name))
+        return self.arrays.get(keys.part(member, classifier, name, self.fold))
 
     def parts(self, member: str, classifier: str) -> Parts:
         """All that was trained or fitted for a classifier."""
@@ -207,11 +248,23 @@ class Outputs:
         stored = self.arrays.get(keys.scores(member, split, head))
         if stored is not None:
             return stored
-        layer = self.head(member, head)
         features = self.features(split, member)
-        assert layer is not None
         assert features is not None
-        return layer.scores(features)
+        return self.apply_head(member, head, split, features)
+
+    def apply_head(self, member: str, head: str, split: str, features: Floats) -> Floats:
+        """Score a split's features, each by a head that may score its sample."""
+
+        def scores(outputs: Outputs, rows: Ints | slice) -> Floats:
+            layer = outputs.head(member, head)
+            assert layer is not None
+            return layer.scores(features[rows])
+
+        return self.out_of_fold(split, scores)
+
+    def with_arrays(self, arrays: dict[str, Array]) -> "Outputs":
+        """The same outputs with some arrays added or replaced."""
+        return replace(self, arrays=ChainMap(arrays, self.arrays))  # type: ignore[arg-type]
 
     def weight_norms(self, member: str = MODEL, head: str = "joint") -> Floats | None:
         """‖w_c‖ for each class."""
@@ -226,6 +279,8 @@ class Outputs:
         return {}
 
 
-def head_arrays(member: str, classifier: str, parts: Parts) -> dict[str, Array]:
+def head_arrays(
+    member: str, classifier: str, parts: Parts, fold: int | None = None
+) -> dict[str, Array]:
     """A classifier's fitted parts under their keys."""
-    return {keys.part(member, classifier, name): part for name, part in parts.items()}
+    return {keys.part(member, classifier, name, fold): part for name, part in parts.items()}

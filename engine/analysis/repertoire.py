@@ -8,11 +8,11 @@ from ..errors import InputError, lookup, unknown
 from ..types import Bools, Floats, Ints
 from . import tau as taus
 from .calibrators import CALIBRATORS, Evidence
-from .classifiers import CLASSIFIERS, available
+from .classifiers import CLASSIFIERS, Tau, available
 from .method import AUTO, Method
 from .outputs import Outputs
 from .predictions import Predictions, top_class
-from .scores import MemberScores, Scores
+from .scores import Columns, MemberScores, Scores
 from .tally import Tally
 
 TEMPERATURES = (1e-6, 1e6)
@@ -96,15 +96,17 @@ class Repertoire:
     def scores(
         self, family: Method, tau: float | None, split: str, rows: Ints | None = None
     ) -> Scores:
-        classifier = CLASSIFIERS[family.classifier]
-        members = tuple(
-            MemberScores(
-                self._head_scores(member, classifier.head, split),
-                classifier.columns(self.outputs, member, tau or 0),
-            )
-            for member in self.outputs.members[family.inference]
-        )
-        return Scores(members, rows=rows)
+        members = self.outputs.members[family.inference]
+        return Scores(tuple(self._adjusted(m, family, tau or 0, split) for m in members), rows=rows)
+
+    def _adjusted(self, member: str, family: Method, tau: Tau, split: str) -> MemberScores:
+        """One member's scores. Each fold's are adjusted by its own norms and counts."""
+        outputs, classifier = self.outputs, CLASSIFIERS[family.classifier]
+        stored, folds = self._head_scores(member, classifier.head, split), outputs.folds(split)
+        if folds is None:
+            return MemberScores(stored, classifier.columns(outputs, member, tau))
+        each = [classifier.columns(fold, member, tau) for fold in outputs.by_fold]
+        return MemberScores(stored, Columns.stack(each), folds)
 
     def answers(self, family: Method, tau: float | None, split: str) -> Ints:
         """The classifier's answers: instant once its curve against τ is known on this split."""
@@ -121,7 +123,7 @@ class Repertoire:
         self, family: Method, split: str, limit: int, among: Bools, mix: Floats | None
     ) -> Tally:
         """The counts of the samples `among`, at each grid point from 0 to `limit`."""
-        outputs, classifier = self.outputs, CLASSIFIERS[family.classifier]
+        outputs = self.outputs
         grid = taus.GRID[: limit * taus.STEPS_PER_UNIT + 1]
         labels = outputs.labels(split)
         member, *others = outputs.members[family.inference]
@@ -131,7 +133,6 @@ class Repertoire:
             answers = (top_class(self.scores(family, tau, split, rows)) for tau in grid)
             return Tally.stack([Tally.of(a, labels[rows], classes, mix) for a in answers])
         if (family, split) not in self._paths:
-            columns = classifier.columns(outputs, member, taus.GRID[:, None])
-            z = self._head_scores(member, classifier.head, split)
-            self._paths[family, split] = taus.TauPath(z, columns)
+            on_grid = self._adjusted(member, family, taus.GRID[:, None], split)
+            self._paths[family, split] = taus.TauPath(on_grid)
         return self._paths[family, split].tally(labels, among, mix, len(grid))

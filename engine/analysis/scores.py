@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -25,6 +26,20 @@ class Columns:
     def __bool__(self) -> bool:
         return self.shift is not None or self.scale is not None
 
+    def __getitem__(self, index: int | Ints) -> Columns:
+        """One or several of the maps in a `stack`."""
+        return Columns(
+            None if self.shift is None else self.shift[index],
+            None if self.scale is None else self.scale[index],
+        )
+
+    @classmethod
+    def stack(cls, maps: Sequence[Columns]) -> Columns:
+        """Several maps of one kind, along a leading axis."""
+        shifts = [each.shift for each in maps if each.shift is not None]
+        scales = [each.scale for each in maps if each.scale is not None]
+        return cls(np.stack(shifts) if shifts else None, np.stack(scales) if scales else None)
+
     def affine(self, classes: int) -> tuple[Floats, Floats]:
         """The same map as z · scale + bias: the scale and the bias, each (classes,)."""
         bias = self.apply(np.zeros(classes))
@@ -44,6 +59,13 @@ class MemberScores(NamedTuple):
 
     stored: Floats
     columns: Columns = Columns()
+    folds: Ints | None = None
+    """Each sample's place in `columns`, where that is a stack with a map for each fold."""
+
+    def block(self, rows: slice | Ints, dtype: DTypeLike) -> Floats:
+        """A copy of some rows, adjusted."""
+        columns = self.columns if self.folds is None else self.columns[self.folds[rows]]
+        return columns.apply(np.array(self.stored[rows], dtype))
 
 
 @dataclass(frozen=True)
@@ -90,7 +112,7 @@ class Scores:
 
     def member_blocks(self, where: slice | Ints, dtype: DTypeLike) -> list[Floats]:
         rows = where if self.rows is None else self.rows[where]
-        return [columns.apply(np.array(z[rows], dtype)) for z, columns in self.members]
+        return [member.block(rows, dtype) for member in self.members]
 
     def block(self, where: slice | Ints, dtype: DTypeLike | None = None) -> Floats:
         """A copy of some rows, free to be overwritten."""

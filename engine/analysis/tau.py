@@ -7,7 +7,7 @@ import numpy as np
 
 from ..types import Bools, Floats, Ints
 from .blocks import map_blocks
-from .scores import Columns
+from .scores import Columns, MemberScores
 from .tally import Tally
 
 STEPS_PER_UNIT = 100
@@ -29,17 +29,16 @@ class TauPath:
     therefore finds every change, and it needs to look only at the few classes that can win.
     """
 
-    def __init__(self, z: Floats, columns: Columns) -> None:
-        """`columns` has one row per grid point in either its scale or its shift."""
+    def __init__(self, scores: MemberScores) -> None:
+        """The columns have one row per grid point, in either their scale or their shift."""
+        z, columns, folds = scores
         self.classes = z.shape[1]
-        self._scales = columns.scale is not None
-        table = columns.scale if self._scales else columns.shift
-        assert table is not None
-        self._table = table
-        self._favoured_first = np.argsort(-table[STEPS_PER_UNIT], kind="stable")
-        # Wide blocks: the bisection's cost is in its number of NumPy calls.
-        parts = map_blocks(lambda rows: self._trace(z, rows), len(z), -(-self.classes // 8))
-        self._first, changes = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+        self._first = np.empty(len(z), np.int64)
+        if folds is None:
+            changes = self._trace(z, columns, np.arange(len(z)))
+        else:
+            each = ((columns[fold], np.flatnonzero(folds == fold)) for fold in np.unique(folds))
+            changes = np.hstack([self._trace(z, own, rows) for own, rows in each])
         step = changes[0]
         self._step, self._row, self._was, self._now = changes[:, np.argsort(step)]
 
@@ -66,6 +65,27 @@ class TauPath:
         right, answered = right.cumsum(axis=0, dtype=np.int32), answered.cumsum(axis=0)
         return Tally(right, answered, start.support, start.weights)
 
+    def _trace(self, z: Floats, columns: Columns, rows: Ints) -> Ints:
+        """Note the first winners of some rows, and return their changes."""
+        bisection = _Bisection(columns)
+        # Wide blocks: the bisection's cost is in its number of NumPy calls.
+        parts = map_blocks(lambda b: bisection.trace(z, rows[b]), len(rows), -(-self.classes // 8))
+        firsts, changes = zip(*parts, strict=True)
+        self._first[rows] = np.concatenate(firsts)
+        return np.hstack(changes)
+
+
+class _Bisection:
+    """Finds where the winner changes, under one table of adjustments."""
+
+    def __init__(self, columns: Columns) -> None:
+        self._scales = columns.scale is not None
+        table = columns.scale if self._scales else columns.shift
+        assert table is not None
+        self._table = table
+        self.classes = table.shape[1]
+        self._favoured_first = np.argsort(-table[STEPS_PER_UNIT], kind="stable")
+
     def _contenders(self, z: Floats) -> tuple[Ints, Ints]:
         """(row, class) of each score that beats all classes that τ favours more, in order."""
         ranked = z.take(self._favoured_first, axis=1)
@@ -79,7 +99,8 @@ class TauPath:
         row, rank = np.divmod(np.flatnonzero(keep), self.classes)
         return np.divmod(np.sort(row * self.classes + self._favoured_first[rank]), self.classes)
 
-    def _trace(self, scores: Floats, block: slice) -> tuple[Ints, Ints]:
+    def trace(self, scores: Floats, block: Ints) -> tuple[Ints, Ints]:
+        """The winners at τ = 0 of some rows, and a column of (step, row, was, now) per change."""
         z = scores[block]
         owner, contender = self._contenders(z)
         value = z[owner, contender].astype(np.float64)
@@ -106,7 +127,7 @@ class TauPath:
             _, low, high, was, now = spans
             changed, adjacent = was != now, high - low == 1
             rows, _, high, was, now = spans[:, changed & adjacent]
-            changes.append(np.stack([high, rows + block.start, was, now]))
+            changes.append(np.stack([high, block[rows], was, now]))
             rows, low, high, was, now = spans[:, changed & ~adjacent]
             if not len(rows):
                 return first, np.concatenate(changes, axis=1)

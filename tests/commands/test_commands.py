@@ -88,7 +88,7 @@ def test_accuracy_near_chance_is_flagged_as_a_likely_mismatch(shuffled):
 def test_the_json_report_has_the_fixed_shape(trained):
     results = report(trained.path, "--bins", 10)
     assert {"run": "digits", "split": "test", "classes": list("012345")}.items() <= results.items()
-    assert len(results["rows"]) == 3 * 6 * 6
+    assert len(results["rows"]) == 3 * 7 * 6
     chosen = row(results, "tau-norm", "temperature", "ensemble")
     assert chosen["params"].keys() == {"tau", "temperature"}
     assert len(chosen["reliability"]["count"]) == 10

@@ -162,7 +162,7 @@ async def test_a_row_of_methods_opens_in_explore(trained):
     async with opened(trained) as pilot:
         await press(pilot, "3", "right", "right", "right", "right")
         rows = pilot.app.screen.tab.sorted_rows()
-        assert len(rows) == 3 * 6 * 6
+        assert len(rows) == 3 * 7 * 6
         assert rows[0].balanced_accuracy == max(row.balanced_accuracy for row in rows)
         await press(pilot, "enter")
         assert (

@@ -172,6 +172,7 @@ def test_every_correction_helps_a_head_biased_model():
         "joint",
         "crt",
         "ncm",
+        "lda",
         "tau-norm",
         "lws",
         "logit-adjust",

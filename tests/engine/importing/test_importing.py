@@ -52,7 +52,7 @@ def test_each_array_unlocks_its_methods():
     np.savez("all.npz", **{key: value for key, value in arrays.items() if "logits" not in key})
     ltui("import", "all.npz")
     results = report("all")
-    assert len({r["classifier"] for r in results["rows"]}) == 6
+    assert len({r["classifier"] for r in results["rows"]}) == 7
     assert (
         row(results)["accuracy"]
         == (arrays["test_logits"].argmax(1) == arrays["test_labels"]).mean()
@@ -233,4 +233,4 @@ def test_names_saved_as_bytes_keep_their_accents():
 def test_lws_is_not_promised_without_the_weight():
     arrays = long_tailed(features=True)
     del arrays["weight"]
-    assert "Classifiers: joint, logit-adjust, crt, ncm" in summary(from_arrays(arrays))
+    assert "Classifiers: joint, logit-adjust, crt, ncm, lda" in summary(from_arrays(arrays))
