@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import time
+import zlib
 
 import numpy as np
 from PIL import Image
@@ -111,7 +112,9 @@ def write_image(path, label=0, seed=0, size=(16, 16)):
 
 
 def write_classes(root, counts, size=(16, 16)):
+    """Folders of different names get different images, so that no split is a copy of another."""
+    first = zlib.crc32(os.fsencode(root.name))
     for label, (name, count) in enumerate(counts.items()):
         for index in range(count):
-            write_image(root / name / f"{index}.png", label, index, size)
+            write_image(root / name / f"{index}.png", label, first + index, size)
     return root

@@ -35,6 +35,12 @@ class Config:
     path_column: str | None = option(None, DATA, "A list's column of image paths or ids.")
     label_column: str | None = option(None, DATA, "A list's column of labels.")
     images: str | None = option(None, DATA, "The folder that has a list's images.")
+    group_by: str | None = option(
+        None, DATA, "The column whose values, such as patients, each stay in one split; or none."
+    )
+    benchmark: bool = option(
+        False, DATA, "As papers do: split by class alone, score copies, and crop the centre."
+    )
     imbalance: float | None = option(None, DATA, "Cut training to this head-to-tail ratio.", ge=1)
     cut: Literal["exponential", "step", "pareto"] = option("exponential", DATA, "The cut's shape.")
     counts: tuple[int, ...] = option((), DATA, "Cut training to these counts, one per class.")
@@ -117,6 +123,9 @@ class Config:
     )
     flip: bool = option(
         False, TRAINING, "Mirror training images; by default, colour ones whose side is no clue."
+    )
+    turn: bool = option(
+        False, TRAINING, "Flips and quarter turns too; by default, for images with no upright side."
     )
     flip_average: bool = option(False, TRAINING, "Predict from an image and its mirror image.")
     shift_average: bool = option(False, TRAINING, "Predict from two moved copies of it as well.")

@@ -39,6 +39,9 @@ def recipe(
             "epochs": epochs(600, 8, 60),
             "stride": max(1, side // 32),
         }
+        if request.get("turn"):
+            # Eight poses repay more epochs, which a coarser first layer makes affordable.
+            defaults |= {"epochs": epochs(3000, 8, 60), "stride": max(1, (side + 16) // 32)}
         defaults |= {"flip_average": request.get("flip", False)}
     elif model == "plain-cnn":
         defaults |= {"optimizer": "adam", "schedule": "constant", "batch_size": 128, "epochs": 50}

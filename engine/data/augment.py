@@ -3,6 +3,10 @@
 import torch
 from torch import Tensor
 
+MIRRORED, UPSIDE_DOWN, TRANSPOSED = 1, 2, 4
+POSES = 8
+"""Their sums give every flip and quarter turn."""
+
 LARGEST_CUT = 0.6
 """Of an image's area. The mean is then about that of CutMix's boxes, which the edges clip."""
 
@@ -12,13 +16,22 @@ def to_float(images: Tensor) -> Tensor:
     return images.permute(0, 3, 1, 2).float().div_(255)
 
 
-def crop_and_mirror(images: Tensor, rows: Tensor, offsets: Tensor, mirror: Tensor) -> Tensor:
-    """`images[rows]`, each moved by its (down, right) offset with reflected edges."""
+def crop_and_orient(images: Tensor, rows: Tensor, offsets: Tensor, poses: Tensor) -> Tensor:
+    """Gather `images[rows]`, each moved by its (down, right) offset and put in its pose.
+
+    Edges are reflected. A pose is a sum of `MIRRORED`, `UPSIDE_DOWN` and `TRANSPOSED`; only square
+    images are transposed.
+    """
     _, height, width, _ = images.shape
-    ys = _reflected(height, offsets[:, 0])
-    xs = _reflected(width, offsets[:, 1])
-    xs = torch.where(mirror[:, None], xs.flip(1), xs)
-    return images[rows[:, None, None], ys[:, :, None], xs[:, None, :]]
+    ys = _reflected(height, offsets[:, 0])[:, :, None]
+    xs = _reflected(width, offsets[:, 1])[:, None, :]
+    poses = poses[:, None, None]
+    xs = torch.where(poses & MIRRORED > 0, xs.flip(2), xs)
+    ys = torch.where(poses & UPSIDE_DOWN > 0, ys.flip(1), ys)
+    places = ys * width + xs
+    if height == width:
+        places = torch.where(poses & TRANSPOSED > 0, places.mT, places)
+    return images.flatten(1, 2)[rows[:, None, None], places]
 
 
 def cut_and_mix(images: Tensor, area: float, down: float, right: float) -> float:

@@ -1,4 +1,4 @@
-"""Which images train, which choose and which score. None is in two splits."""
+"""Which images train, which choose and which score. None is in two splits, and nor is its copy."""
 
 from dataclasses import dataclass
 
@@ -8,9 +8,14 @@ from ..analysis.outputs import UNKNOWN
 from ..analysis.sampling import rank_in_class, stratified, validation_fifth
 from ..config.options import Config
 from ..errors import InputError, listing
-from ..types import Ints
+from ..types import Bools, Ints
 from . import cuts
+from .assignment import HELD_OUT, assign_fifth, assign_splits
+from .groups import Kinship
 from .sources.source import Source
+
+Rows = dict[str, Ints]
+"""By split, the rows of the source that it has."""
 
 
 @dataclass(frozen=True)
@@ -19,11 +24,17 @@ class Splits:
 
     classes: list[str]
     labels: Ints
-    rows: dict[str, Ints]
+    rows: Rows
     notes: list[str]
+    pooled: bool = False
+    """Whether the data came as one pool, with no split of the user's."""
 
     def labels_of(self, split: str) -> Ints:
         return self.labels[self.rows[split]]
+
+    @property
+    def all_rows(self) -> Ints:
+        return np.sort(np.concatenate(list(self.rows.values())))
 
     @property
     def train_counts(self) -> Ints:
@@ -38,26 +49,15 @@ def limited(source: Source, limit: int | None) -> Ints:
     return np.sort(np.concatenate([rows[stratified(source.labels[rows], limit)] for rows in each]))
 
 
-def given_splits(source: Source, usable: Ints) -> dict[str, Ints]:
-    rows = {split: usable[source.splits[usable] == split] for split in ("train", "val", "test")}
-    return {split: found for split, found in rows.items() if len(found)}
-
-
-def with_validation(rows: dict[str, Ints], labels: Ints) -> tuple[dict[str, Ints], list[str]]:
-    """Where train has only one other split beside it, a fifth of that one is validation."""
-    if "train" not in rows or len(rows) != 2:
-        return rows, []
-    name = next(split for split in rows if split != "train")
-    fifth = validation_fifth(labels[rows[name]])
-    note = f"Validation is a fixed fifth of the given {name} split, and test is the rest"
-    return {"train": rows["train"], "val": rows[name][fifth], "test": rows[name][~fifth]}, [note]
-
-
-def split_for_training(source: Source, usable: Ints, config: Config) -> Splits:
-    rows, notes = given_splits(source, usable), []
-    if len(rows) == 1:
-        rows = _split_pool(usable, source.labels)
-        notes = ["One pool, split 70/15/15 by class"]
+def split_for_training(source: Source, usable: Ints, config: Config, kinship: Kinship) -> Splits:
+    """Divide the usable images into train, validation, test and unknown."""
+    rows, left_out = _given_splits(source, usable, config, kinship)
+    notes = list(left_out)
+    pooled = len(rows) == 1
+    if pooled:
+        (pool,) = rows.values()
+        rows, note = _split_pool(pool, source.labels[pool], config, kinship)
+        notes.append(note)
     elif "train" not in rows:
         raise InputError("the data has val and test, but no train split")
 
@@ -79,30 +79,115 @@ def split_for_training(source: Source, usable: Ints, config: Config) -> Splits:
         notes.append(f"Classes with no training image count as unknown: {listing(strangers, 5)}")
     held_out = rows.get("test", rows.get("val", usable[:0]))
     unknown = held_out[labels[held_out] < 0]
-    rows = {
-        split: known for split, found in rows.items() if len(known := found[labels[found] >= 0])
-    }
-    rows, carved = with_validation(rows, labels)
-    if len(rows) < 3 or not all(map(len, rows.values())):
-        raise InputError(
-            "too few images to hold some out for validation and test; most classes need at least 3"
-        )
+    rows = _filled({split: found[labels[found] >= 0] for split, found in rows.items()})
+    if not pooled:
+        rows = _with_validation(rows, labels, config, kinship, notes)
+    if len(_filled(rows)) < 3:
+        raise InputError(_too_few(kinship, left_out))
 
     rows["train"] = _cut(rows["train"], labels, classes, config)
-    return Splits(
-        classes, labels, rows | ({UNKNOWN: unknown} if len(unknown) else {}), notes + carved
-    )
+    return Splits(classes, labels, _filled(rows | {UNKNOWN: unknown}), notes, pooled)
 
 
-def _split_pool(usable: Ints, labels: Ints) -> dict[str, Ints]:
-    """A class of one trains; of two, also tests; of three or more, is in every split."""
-    rank = rank_in_class(labels[usable])
-    size = np.bincount(labels[usable])[labels[usable]]
-    share = np.maximum(np.round(0.15 * size), 1)
-    test = np.where(size > 1, share, 0)
-    val = np.where(size > 2, share, 0)
-    part = (rank < test).astype(int) + (rank < test + val)
-    return {split: usable[part == index] for index, split in enumerate(("train", "val", "test"))}
+def split_for_scoring(
+    source: Source, usable: Ints, config: Config, classes: list[str], labels: Ints, kinship: Kinship
+) -> Splits:
+    """Divide the usable images for a model that is already trained. One pool is all test."""
+    rows, notes = _given_splits(source, usable, config, kinship)
+    if len(rows) > 1:
+        rows = _filled(_with_validation(rows, labels, config, kinship, notes))
+        return Splits(classes, labels, rows, notes)
+    if len(np.unique(source.splits[usable])) > 1 and "train" in rows:
+        raise InputError(f"nothing is left to score. {'. '.join(notes)}")
+    (pool,) = rows.values()
+    return Splits(classes, labels, {"test": pool}, notes, pooled=True)
+
+
+def ignores_groups(config: Config, kinship: Kinship) -> bool:
+    """Whether the images are split by class alone, as in papers."""
+    return config.benchmark and kinship.column is None
+
+
+def _filled(rows: Rows) -> Rows:
+    return {split: found for split, found in rows.items() if len(found)}
+
+
+def _given_splits(
+    source: Source, usable: Ints, config: Config, kinship: Kinship
+) -> tuple[Rows, list[str]]:
+    """The user's splits, less the exact copies that would leak from one into another."""
+    rows = {split: usable[source.splits[usable] == split] for split in ("train", "val", "test")}
+    notes: list[str] = []
+    if config.benchmark:
+        return _filled(rows), notes
+    for split, original in (("test", "train"), ("val", "train"), ("val", "test")):
+        copied, near = (
+            np.isin(numbers[rows[split]], numbers[rows[original]])
+            for numbers in (kinship.exact, kinship.copies.numbers)
+        )
+        if len(near) and near.all():
+            copied = near
+            notes.append(f"The given {split} split is a copy of {original}, and is left out")
+        elif copied.any():
+            named = listing(map(source.origin, rows[split][copied]), 3)
+            notes.append(
+                f"Left out {copied.sum():,} {split} images that are exact copies of {original}"
+                f" images: {named}"
+            )
+        rows[split] = rows[split][~copied]
+    return _filled(rows), notes
+
+
+def _with_validation(
+    rows: Rows, labels: Ints, config: Config, kinship: Kinship, notes: list[str]
+) -> Rows:
+    """Where train has only one other split beside it, make a fifth of that one validation."""
+    if "train" not in rows or len(rows) != 2:
+        return rows
+    name = next(split for split in rows if split != "train")
+    other = rows[name]
+    if ignores_groups(config, kinship):
+        fifth = validation_fifth(labels[other])
+    else:
+        # A test set from one or two outside sites cannot spare a whole one.
+        groups = kinship.groups[other]
+        fifth = assign_fifth(groups if groups.count >= 5 else kinship.copies[other])
+    notes.append(f"Validation is a fixed fifth of the given {name} split, and test is the rest")
+    return {"train": rows["train"], "val": other[fifth], "test": other[~fifth]}
+
+
+def _split_pool(pool: Ints, labels: Ints, config: Config, kinship: Kinship) -> tuple[Rows, str]:
+    """The splits of one pool, and a note that says how they were made."""
+    if ignores_groups(config, kinship):
+        parts, how = _split_by_class(labels), "by class"
+    else:
+        parts = assign_splits(kinship.groups[pool], labels)
+        how = f"by {kinship.column or 'image'}, with copies kept together"
+    return {split: pool[part] for split, part in parts.items()}, f"One pool, split 70/15/15 {how}"
+
+
+def _split_by_class(labels: Ints) -> dict[str, Bools]:
+    """Split each class. One of one image trains; of two, also tests; of more, is in every split."""
+    rank = rank_in_class(labels)
+    size = np.bincount(labels)[labels]
+    share = np.maximum(np.round(HELD_OUT * size), 1)
+    test = rank < np.where(size > 1, share, 0)
+    held_out = test | (rank < np.where(size > 2, 2 * share, 0))
+    return {"train": ~held_out, "val": held_out & ~test, "test": test}
+
+
+def _too_few(kinship: Kinship, left_out: list[str]) -> str:
+    if kinship.column:
+        cause = (
+            f"too few values of {kinship.column} to hold some out for validation and test, and"
+            " still train on every class; name another column with --group-by, or none"
+        )
+    else:
+        cause = (
+            "too few images to hold some out for validation and test; most classes need at least 3"
+            " that are not copies of one another"
+        )
+    return ". ".join([cause, *left_out])
 
 
 def _cut(train: Ints, labels: Ints, classes: list[str], config: Config) -> Ints:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ..config.options import Config
-from ..data.augment import crop_and_mirror, cut_and_mix, to_float
+from ..data.augment import POSES, crop_and_orient, cut_and_mix, to_float
 from ..data.samplers import epoch_order
 from ..data.store import Reader
 from ..types import Floats, Ints
@@ -55,9 +55,7 @@ class Batches:
         rng = np.random.default_rng([config.seed, member, epoch])
         order = epoch_order(self.labels, shares, rng)
         offsets = rng.integers(-config.translate, config.translate + 1, (count, 2))
-        # Each image alternates between epochs, which covers both sides sooner than chance does.
-        sides = np.random.default_rng([config.seed, member]).integers(2, size=count)
-        mirror = ((sides[order] + epoch) % 2 == 1) & config.flip
+        poses = self._poses(member, epoch)[order]
         mixes = (
             rng.beta(config.mixup, config.mixup, self.per_epoch)
             if config.mixup
@@ -69,18 +67,17 @@ class Batches:
         boxes = rng.random((self.per_epoch, 3))
         # One upload per epoch, so that a step never waits for the host.
         plan = [
-            torch.from_numpy(a).to(self.device)
-            for a in (order, self.labels[order], offsets, mirror)
+            torch.from_numpy(a).to(self.device) for a in (order, self.labels[order], offsets, poses)
         ]
         steps = [slice(step * self.size, (step + 1) * self.size) for step in range(self.per_epoch)]
         for step, images in enumerate(self._images(order, steps[first:]), first):
-            rows, labels, moves, mirrored = (column[steps[step]] for column in plan)
+            rows, labels, moves, posed = (column[steps[step]] for column in plan)
             if self.resident is None:
                 rows = torch.arange(self.size, device=self.device)
             inputs = (
                 images[rows]
                 if images.ndim == 2
-                else to_float(crop_and_mirror(images, rows, moves, mirrored))
+                else to_float(crop_and_orient(images, rows, moves, posed))
             )
             if inputs.ndim == 4 and epoch + 1 <= config.shrink * config.epochs:
                 inputs = torch.nn.functional.interpolate(
@@ -94,6 +91,14 @@ class Batches:
             elif mix < 1:
                 inputs = inputs.roll(1, 0).lerp_(inputs, mix)
             yield Batch(inputs, labels, mix, int(seeds[step]))
+
+    def _poses(self, member: int, epoch: int) -> Ints:
+        """Each image's pose. It takes them in turn, which covers them sooner than chance does."""
+        count = POSES if self.config.turn else 2 if self.config.flip else 1
+        first = np.random.default_rng([self.config.seed, member]).integers(
+            count, size=len(self.rows)
+        )
+        return (first + epoch) % count
 
     @cached_property
     def _variations(self) -> Tensor:

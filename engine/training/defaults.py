@@ -1,29 +1,25 @@
 """The options that a request leaves open, settled by a look at the images and the model."""
 
+import numpy as np
 import torch
 
 from ..config.options import Config
 from ..config.recipes import recipe
 from ..config.request import to_config
 from ..data.augment import to_float
-from ..data.mirrors import mirror_sensitive
+from ..data.sketches import Sketches
 from ..data.store import Reader
+from ..data.symmetries import find_symmetries
 from ..errors import listing
 from ..types import Options
 from .job import Job
 
 
 def with_defaults(request: Options, job: Job, read_small: Reader, notes: list[str]) -> Config:
-    """`read_small` gives the images at any size that is quick to get."""
+    """Complete a request. `read_small` gives the images at any size that is quick to get."""
     rows = job.splits.rows["train"]
-    # Grey images are often digits or letters, even where too few are given to show it.
-    colour = job.native.channels > 1 and job.config.model != "plain-cnn"
-    if job.trains_backbone and colour and "flip" not in request:
-        sensitive = mirror_sensitive(read_small, rows, job.splits.labels_of("train"))
-        request = request | {"flip": not len(sensitive)}
-        if len(sensitive):
-            names = listing((job.splits.classes[index] for index in sensitive), 5)
-            notes.append(f"Training images are not mirrored, since the side matters to {names}")
+    if job.trains_backbone and job.config.model != "plain-cnn" and "flip" not in request:
+        request = _poses(job, read_small, notes, turn=request.get("turn")) | request
     completed = recipe(
         request,
         pretrained=job.model.pretrained,
@@ -37,13 +33,39 @@ def with_defaults(request: Options, job: Job, read_small: Reader, notes: list[st
     return config
 
 
+def _poses(job: Job, read: Reader, notes: list[str], *, turn: bool | None) -> dict[str, bool]:
+    """Settle the options `flip` and `turn` by what the training images allow."""
+    colour = job.native.channels > 1
+    if turn:
+        return {"flip": True}
+    splits = job.splits
+    sketches = Sketches.of(read, splits.rows["train"], splits.labels_of("train"))
+    if job.config.benchmark:
+        found = find_symmetries(sketches, splits.labels, np.arange(len(splits.labels)), slight=0)
+    else:
+        found = find_symmetries(sketches, splits.labels, job.kinship.groups.numbers)
+        if found.any_way_up and turn is None:
+            notes.append("Training images are flipped and turned, since they have no upright side")
+            return {"flip": True, "turn": True}
+    if colour and len(found.sided):
+        names = listing((splits.classes[index] for index in found.sided), 5)
+        notes.append(f"Training images are not mirrored, since the side matters to {names}")
+    # Grey images are often digits or letters, even where too few are given to show it.
+    return {"flip": colour and not len(found.sided)}
+
+
 def _without_effect(config: Config, job: Job) -> list[str]:
-    return [
-        *(["feature_noise"] if job.trains_backbone else ["cutmix", "flip", "translate", "shrink"]),
-        *["widths", "stride"] * (config.model != "fastnet"),
-        *["stem"] * (config.model not in ("resnet18", "resnet50")),
-        *["momentum"] * (config.optimizer != "sgd"),
-    ]
+    """The options that this model and optimiser ignore."""
+    idle = ["cutmix", "flip", "turn", "translate", "shrink"]
+    if job.trains_backbone:
+        idle = ["feature_noise"]
+    if config.model != "fastnet":
+        idle += ["widths", "stride"]
+    if config.model not in ("resnet18", "resnet50"):
+        idle.append("stem")
+    if config.optimizer != "sgd":
+        idle.append("momentum")
+    return idle
 
 
 @torch.no_grad()

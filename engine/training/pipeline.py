@@ -1,6 +1,5 @@
 """A run from its request to its arrays. A stage whose arrays are published is skipped."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,17 +12,17 @@ from ..analysis.keys import MODEL
 from ..analysis.method import Scoring
 from ..analysis.outputs import head_arrays
 from ..data.augment import to_float
-from ..data.shifts import shift
 from ..data.store import Reader
 from ..errors import InputError
 from ..models import factory
 from ..models.fastnet import Whitening
 from ..models.names import is_factory
-from ..models.network import Extractor, Network, Views
+from ..models.network import Backbone, Extractor, Network
 from ..models.tensors import restore, save_tensors
-from ..types import Array, Floats, Ints, Pixels
+from ..types import Array, Floats
 from .batches import Batches
-from .extract import features_by_batch, resumable
+from .extract import features_by_batch
+from .features import Extraction
 from .finish import fit_heads
 from .job import Job
 from .loop import Training, trained_head
@@ -56,8 +55,6 @@ def run_model(reporter: Reporter) -> None:
 class Stages:
     def __init__(self, job: Job, reporter: Reporter) -> None:
         self.job, self.reporter, self.writer = job, reporter, reporter.writer
-        # Small networks are scored in float32, so that an exported one gives the same answers.
-        self.scoring = job.hardware if job.model.pretrained else replace(job.hardware, bf16=False)
 
     def train_and_score(self, index: int) -> None:
         job, member = self.job, keys.model(index)
@@ -74,9 +71,7 @@ class Stages:
         if job.trains_backbone or job.config.checkpoint or is_factory(job.config.model):
             save_tensors(self.writer.run.weights_path(member), network.backbone.state_dict())
         head = trained_head(network)
-        arrays: dict[str, Array] = {
-            keys.samples(s, "labels"): job.splits.labels_of("test") for s in job.shifts
-        }
+        arrays: dict[str, Array] = {}
         for split, (values,) in features.items():
             if not np.isfinite(values).all():
                 raise InputError(f"{job.config.model} gives features that are not numbers")
@@ -156,38 +151,8 @@ class Stages:
 
     @cached_property
     def _frozen_features(self) -> dict[str, Floats]:
-        return self._extract(self.job.model.network.backbone, "frozen")
+        return Extraction.frozen(self.job, self.reporter).of_splits(self.job)
 
-    def _extract(self, backbone: nn.Sequential, name: str, passes: int = 0) -> dict[str, Floats]:
-        """Of every split and shift, each as (passes, samples, width)."""
-        job = self.job
-        parts = {split: (job.read, rows) for split, rows in job.splits.rows.items()}
-        parts |= {s: (self._shifted(s), job.splits.rows["test"]) for s in job.shifts}
-        example = to_float(torch.from_numpy(job.read(job.splits.rows["test"][:1]))).to(
-            job.hardware.device
-        )
-        task = "MC dropout passes" if passes else "Extracting features"
-        views = Views(job.config.flip_average, job.config.shift_average)
-        features = {}
-        before = 0
-        total = sum(len(rows) for _, rows in parts.values())
-        for split, (read, rows) in parts.items():
-            # Heads gain nothing from averaged training features, which would multiply their cost.
-            averaged = Views() if split == "train" else views
-            extractor = Extractor(backbone, example, averaged, passes)
-            features[split] = resumable(
-                lambda done: features_by_batch(extractor, read, rows[done:], self.scoring),  # noqa: B023
-                len(rows),
-                self.writer.scratch(f"{name}/{split}"),
-                lambda done: self.reporter.progress(task, before + done, total),  # noqa: B023
-            )
-            before += len(rows)
-        return features
-
-    def _shifted(self, name: str) -> Reader:
-        change = shift(name)
-
-        def read(rows: Ints) -> Pixels:
-            return change(self.job.read(rows), int(rows[0]))
-
-        return read
+    def _extract(self, backbone: Backbone, name: str, passes: int = 0) -> dict[str, Floats]:
+        folder = self.writer.scratch(name)
+        return Extraction(backbone, folder, self.reporter, passes).of_splits(self.job)

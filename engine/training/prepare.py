@@ -1,6 +1,7 @@
 """Everything that can refuse a request, done before any training: data, model and options."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,9 +11,10 @@ from ..config.options import Config
 from ..config.recipes import PHOTO_BACKBONE, SMALL_IMAGE
 from ..config.request import to_config
 from ..data import shifts, store
+from ..data.leaks import findings
 from ..data.sources import open_source
 from ..data.sources.source import Source, digest, stamp
-from ..data.splits import Splits, given_splits, limited, split_for_training, with_validation
+from ..data.splits import limited, split_for_scoring, split_for_training
 from ..errors import InputError, listing
 from ..geometry import Geometry
 from ..labels import read_counts
@@ -23,15 +25,22 @@ from ..runs.events import Accepted
 from ..types import Ints, Options
 from . import device
 from .defaults import with_defaults
+from .framing import framed
+from .grouping import Grouping
 from .job import Job
 from .record import publish_samples, record, thumbnail_geometry
 from .reporter import Reporter
 
 
 def prepare(reporter: Reporter) -> Job:
+    """Read the data, load the model, split the images and settle the options."""
     writer = reporter.writer
     request = dict(writer.manifest.config)
     training = writer.manifest.kind == "trained"
+    begun = writer.manifest.versions is not None
+    if begun:
+        # A run from before this option was split and cropped in that way.
+        request.setdefault("benchmark", True)
     config = to_config(request)
     hardware = device.choose(config)
     for name in set(config.shifts) - {shifts.NONE}:
@@ -45,6 +54,8 @@ def prepare(reporter: Reporter) -> Job:
     reporter.progress("Loading the model", 0, 1)
     model = _model(request, source, native, notes, training=training)
     notes += model.notes
+    model = framed(model, config, native, notes, training=training)
+    config = to_config(request)
     geometry = model.preprocessing.geometry
     thumbnail = thumbnail_geometry(native)
     trains_backbone = training and (config.finetune or not model.pretrained)
@@ -55,25 +66,37 @@ def prepare(reporter: Reporter) -> Job:
     streams = not trains_backbone or (source.pixels is not None and geometry.shape != native.shape)
     decoded = store.cached(source, rows, thumbnail if streams else geometry, reporter.progress)
     usable = _readable(source, rows, decoded, notes)
-
-    counts: Ints | None
-    if training:
-        splits = split_for_training(source, usable, config)
-        counts = splits.train_counts
-    else:
-        splits, counts = _split_for_scoring(source, usable, config, model)
-    mix_shares(config.mix, splits.classes, counts)  # Refuses a mix that does not fit.
     read = store.streamed(source.fetch, geometry) if streams else decoded.read
-    job = Job(to_config(request), hardware, splits, native, model, read, training, trains_backbone)
-    begun = writer.manifest.versions is not None
-    if training and not begun:
-        job = replace(job, config=with_defaults(request, job, decoded.read, notes))
+
+    split, counts = partial(split_for_training, source, usable, config), None
+    if not training:
+        matching, counts = _match_classes(source, usable, config, model, notes)
+        labels = matching.numbers[source.labels]
+        split = partial(split_for_scoring, source, usable, config, matching.classes, labels)
+
+    # A first split, blind to near copies, refuses what cannot work before any long pass.
+    grouping = Grouping(source, usable, decoded.read, reporter)
+    kinship = grouping.without_near_copies(config)
+    splits = split(kinship)
+    # Refuses a mix that does not fit.
+    mix_shares(config.mix, splits.classes, splits.train_counts if training else counts)
+    job = Job(config, hardware, splits, kinship, native, model, read, training, trains_backbone)
+    if not (trains_backbone or begun):
+        # The search for near copies extracts the features, which is most of such a run.
+        writer.events.write(Accepted())
+    kinship = grouping.with_near_copies(job)
+    splits = split(kinship)
+    job = replace(job, splits=splits, kinship=kinship)
 
     fingerprint = digest([source.fingerprint, *splits.rows.values(), splits.labels])
     weights = config.checkpoint and digest(stamp(config.checkpoint))
     if not begun:
-        publish_samples(reporter, source, splits, decoded.read, thumbnail)
-        record(reporter, job, counts, notes + splits.notes, fingerprint, weights)
+        notes += splits.notes + findings(source, splits, kinship)
+        if training:
+            job = replace(job, config=with_defaults(request, job, decoded.read, notes))
+            counts = splits.train_counts
+        publish_samples(reporter, source, job, decoded.read, thumbnail)
+        record(reporter, job, list(source.columns), counts, notes, fingerprint, weights)
     elif fingerprint != writer.run.data().fingerprint:
         raise InputError(
             f"the data at {config.data} has changed since this run began; start a new run"
@@ -87,7 +110,7 @@ def prepare(reporter: Reporter) -> Job:
 def _model(
     request: Options, source: Source, native: Geometry, notes: list[str], *, training: bool
 ) -> factory.Model:
-    """Where the request leaves the model open, this writes its choice into it."""
+    """Build the model. Where the request leaves it open, write the choice into the request."""
     config = to_config(request)
     torch.manual_seed(config.seed)
     side = min(*native.shape[:2], config.image_size or native.height)
@@ -123,17 +146,17 @@ def _readable(source: Source, rows: Ints, decoded: store.Store, notes: list[str]
     return np.setdiff1d(rows, list(decoded.unreadable))
 
 
-def _split_for_scoring(
-    source: Source, usable: Ints, config: Config, model: factory.Model
-) -> tuple[Splits, Ints | None]:
-    """Also narrows the model's head to the classes that are scored."""
+def _match_classes(
+    source: Source, usable: Ints, config: Config, model: factory.Model, notes: list[str]
+) -> tuple[classes.Matching, Ints | None]:
+    """Narrow a trained model's head to the classes that are scored, and find their counts."""
     head = model.network.head
     matching = classes.match(source, config, head.out_features, model.classes)
     for parameter in head.parameters():
         parameter.data = parameter.data[torch.from_numpy(matching.outputs)]
     labels = matching.numbers[source.labels]
-    rows = given_splits(source, usable)
-    rows, notes = ({"test": usable}, []) if len(rows) == 1 else with_validation(rows, labels)
+    notes.append(matching.note)
+    given = np.unique(source.splits[usable])
     counts = None
     if config.train_counts:
         counts = read_counts(config.train_counts)
@@ -143,11 +166,11 @@ def _split_for_scoring(
                 " outputs"
             )
         counts = counts[matching.outputs]
-    elif "train" in rows:
+    elif "train" in given and len(given) > 1:
         counts = np.bincount(labels[source.splits == "train"], minlength=len(matching.classes))
         if absent := np.count_nonzero(counts == 0):
             notes.append(
                 f"{absent:,} outputs have no training image, and crt and ncm gain by leaving them"
                 " out; --subset scores every classifier over the data's classes alone"
             )
-    return Splits(matching.classes, labels, rows, [matching.note, *notes]), counts
+    return matching, counts

@@ -12,12 +12,13 @@ from ..analysis.outputs import UNKNOWN, USUAL_ROLES
 from ..analysis.texts import encode_texts
 from ..analysis.tiers import tier_classes
 from ..data import store
+from ..data.leaks import near_copies_of_training, untested_classes
 from ..data.sources.source import Source
-from ..data.splits import Splits
+from ..data.splits import ignores_groups
 from ..errors import listing
 from ..geometry import Geometry
 from ..runs.records import DataCard
-from ..types import Ints
+from ..types import Array, Ints, Pixels
 from .job import Job
 from .reporter import Reporter
 
@@ -35,6 +36,7 @@ def thumbnail_geometry(native: Geometry) -> Geometry:
 def record(
     reporter: Reporter,
     job: Job,
+    columns: list[str],
     counts: Ints | None,
     notes: list[str],
     fingerprint: str,
@@ -46,12 +48,15 @@ def record(
         job.splits.classes,
         None if counts is None else counts.tolist(),
         job.config.groups,
-        {split: USUAL_ROLES.get(split, "shifted") for split in [*job.splits.rows, *job.shifts]},
+        {split: USUAL_ROLES.get(split, "shifted") for split in job.scored_rows},
         notes,
         native=job.native,
         preprocessing=job.model.preprocessing,
         fingerprint=fingerprint,
         checkpoint_fingerprint=weights,
+        columns=columns,
+        group_by=job.kinship.column,
+        untested=untested_classes(job.splits, job.kinship),
     )
     writer.describe_data(card)
     for note in [*_summary(job, counts), *notes]:
@@ -87,19 +92,33 @@ def _summary(job: Job, counts: Ints | None) -> list[str]:
 
 
 def publish_samples(
-    reporter: Reporter, source: Source, splits: Splits, read: store.Reader, thumbnail: Geometry
+    reporter: Reporter, source: Source, job: Job, read: store.Reader, thumbnail: Geometry
 ) -> None:
-    """Labels, paths and thumbnails."""
-    arrays = {}
-    for split, rows in splits.rows.items():
+    """Publish what is known of each sample before any model has seen it."""
+    splits, kinship = job.splits, job.kinship
+    arrays: dict[str, Array] = {}
+    related = kinship.groups[splits.all_rows].count < len(splits.all_rows)
+    for split, rows in job.scored_rows.items():
+        fields: dict[keys.Field, Array] = {
+            "paths": encode_texts([source.origin(row) for row in rows]),
+            "identities": kinship.identities[rows],
+        }
         if split != UNKNOWN:
-            arrays[keys.samples(split, "labels")] = splits.labels[rows]
-        arrays[keys.samples(split, "paths")] = encode_texts([source.origin(row) for row in rows])
+            fields["labels"] = splits.labels[rows]
+        if related and not ignores_groups(job.config, kinship):
+            fields["groups"] = kinship.groups.numbers[rows]
         if split in ("val", "test"):
-            shrink = read
-            if read(rows[:1]).shape[1:] != thumbnail.shape:
-                shrink = store.streamed(lambda row: read(np.array([row]))[0], thumbnail)
-            arrays[keys.samples(split, "images")] = np.concatenate(
-                [shrink(part) for part in np.array_split(rows, len(rows) // 1024 + 1)]
-            )
+            fields["images"] = _thumbnails(read, rows, thumbnail)
+            if (copied := near_copies_of_training(splits, kinship, split)).any():
+                fields["near_copies"] = copied
+        arrays |= {keys.samples(split, field): values for field, values in fields.items()}
+        for index, values in enumerate(source.columns.values()):
+            arrays[keys.column(split, index)] = encode_texts(values[rows].tolist())
     reporter.writer.publish(arrays)
+
+
+def _thumbnails(read: store.Reader, rows: Ints, thumbnail: Geometry) -> Pixels:
+    shrink = read
+    if read(rows[:1]).shape[1:] != thumbnail.shape:
+        shrink = store.streamed(lambda row: read(np.array([row]))[0], thumbnail)
+    return np.concatenate([shrink(part) for part in np.array_split(rows, len(rows) // 1024 + 1)])

@@ -14,7 +14,7 @@ app = typer.Typer()
 EVAL_OPTIONS = [
     "goal", "mix",
     "path_column", "label_column", "images", "checkpoint", "checkpoint_key",
-    "classes", "subset", "train_counts", "groups", "limit", "image_size", "crop",
+    "classes", "subset", "train_counts", "group_by", "groups", "limit", "image_size", "crop",
     "interpolation", "mean", "std", "shifts", "device", "precision", "threads",
 ]  # fmt: skip
 

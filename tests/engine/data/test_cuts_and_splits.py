@@ -5,8 +5,9 @@ from torchvision.transforms import functional
 
 from engine.config.options import Config
 from engine.data import cuts, samplers, shifts
-from engine.data.augment import crop_and_mirror
-from engine.data.mirrors import mirror_sensitive
+from engine.data.augment import crop_and_orient
+from engine.data.groups import relate
+from engine.data.identities import identify
 from engine.data.sources.arrays import from_arrays
 from engine.data.splits import limited, split_for_training
 from engine.errors import InputError
@@ -24,7 +25,10 @@ def source_of(**counts):
 
 
 def split(source, **options):
-    return split_for_training(source, np.arange(len(source.labels)), Config(**options))
+    """As the presets do."""
+    rows = np.arange(len(source.labels))
+    kinship = relate(source, rows, identify(source, rows), None)
+    return split_for_training(source, rows, Config(benchmark=True, **options), kinship)
 
 
 @pytest.mark.parametrize(("classes", "each", "total"), [(10, 5000, 12_406), (100, 500, 10_847)])
@@ -127,8 +131,8 @@ def test_a_balanced_sampler_and_a_corrected_loss_correct_once(name):
 def test_batched_crops_equal_torchvisions():
     images = torch.randint(256, (3, 6, 8, 3), dtype=torch.uint8)
     offsets = torch.tensor([[0, 0], [-2, 1], [2, -2]])
-    mirror = torch.tensor([False, True, False])
-    found = crop_and_mirror(images, torch.tensor([2, 0, 1]), offsets, mirror)
+    mirror = torch.tensor([0, 1, 0])
+    found = crop_and_orient(images, torch.tensor([2, 0, 1]), offsets, mirror)
     for image, (down, right), mirrored, result in zip(
         images[[2, 0, 1]], offsets, mirror, found, strict=True
     ):
@@ -142,17 +146,19 @@ def test_batched_crops_equal_torchvisions():
         assert torch.equal(result.permute(2, 0, 1), expected.flip(2) if mirrored else expected)
 
 
-@pytest.mark.parametrize("arrows", [False, True])
-def test_two_rare_classes_that_mirror_each_other_rule_out_mirroring(arrows):
-    rng, labels = np.random.default_rng(0), np.repeat(np.arange(5), [400, 200, 100, 15, 15])
-    patterns = rng.integers(160, size=(5, 21, 21, 3))
-    if arrows:
-        patterns[4] = patterns[3, :, ::-1]
-    images = (patterns[labels] + rng.integers(90, size=(len(labels), 21, 21, 3))).astype(np.uint8)
-    either_way = (rng.random(len(labels)) < 0.5) & ((labels < 3) | (not arrows))
-    images[either_way] = images[either_way, :, ::-1]
-    found = mirror_sensitive(images.__getitem__, np.arange(len(labels)), labels)
-    assert found.tolist() == [3, 4] * arrows
+@pytest.mark.parametrize(("width", "count"), [(4, 8), (6, 4)])
+def test_turns_give_every_pose_that_keeps_the_shape(width, count):
+    image = np.arange(4 * width, dtype=np.uint8).reshape(4, width)
+    images, labels = np.stack([image, image])[..., None], np.array([0, 1])
+    batches = Batches(images.__getitem__, labels, labels, Config(turn=True), torch.device("cpu"))
+    seen = {
+        (255 * batch.inputs[batch.labels == 0]).round().byte().numpy().tobytes()
+        for epoch in range(8)
+        for batch in batches.epoch(0, epoch, np.array([0.5, 0.5]))
+    }
+    poses = [np.rot90(side, turns) for side in (image, image[:, ::-1]) for turns in range(4)]
+    assert seen == {pose.tobytes() for pose in poses if pose.shape == image.shape}
+    assert len(seen) == count
 
 
 def test_feature_noise_lends_each_image_anothers_departure_from_its_class():
@@ -170,9 +176,9 @@ def test_feature_noise_lends_each_image_anothers_departure_from_its_class():
 def test_shifts():
     image = np.zeros((1, 9, 9, 1), np.uint8)
     image[0, 0, 8] = 255
-    assert shifts.shift("rotate90")(image, 0)[0, 0, 0] == 255
-    assert 0 < shifts.shift("blur1")(image, 0)[0, 1, 8] < 255
-    assert shifts.shift("noise0.1")(np.full((9, 9, 9, 1), 128, np.uint8), 0).std() == pytest.approx(
+    assert shifts.shift("rotate90")(image)[0, 0, 0] == 255
+    assert 0 < shifts.shift("blur1")(image)[0, 1, 8] < 255
+    assert shifts.shift("noise0.1")(np.full((9, 9, 9, 1), 128, np.uint8)).std() == pytest.approx(
         25.5, rel=0.1
     )
     with pytest.raises(InputError, match="rotate30"):

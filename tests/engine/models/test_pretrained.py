@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pytest
 import timm
 import torch
@@ -51,10 +50,7 @@ def test_the_users_own_model_is_tuned_in_one_command_and_never_run_unasked(tmp_p
     ltui("eval", "--model", "mine:make", "--checkpoint", "w.pt", "--data", "data", "--name", "a")
     outputs, results = catalog.find("a").outputs(), report("a")
     images = torch.stack(
-        [
-            torchvision.transforms.ToTensor()(Image.open(p))
-            for p in outputs.paths("test", np.arange(12))
-        ]
+        [torchvision.transforms.ToTensor()(Image.open(p)) for p in outputs.samples("test", "paths")]
     )
     assert outputs.arrays["model0/test/joint"] == pytest.approx(
         model(images).detach().numpy(), abs=1e-2
@@ -121,7 +117,7 @@ def test_an_interrupted_eval_goes_on_from_its_pieces(tmp_path, monkeypatch):
     torch.save(timm.create_model("test_resnet", num_classes=2).state_dict(), "w.pt")
     write_classes(tmp_path / "data", {"a": 30, "b": 30})
     (evaluation,) = plan(None, ["timm:test_resnet"], ["data"], {"checkpoint": "w.pt"})
-    monkeypatch.setattr("engine.training.extract.PIECE_PERIOD", 0)
+    monkeypatch.setattr("engine.training.feature_cache.PIECE_PERIOD", 0)
     scored, forward = [], Extractor.forward
 
     def counted(self, images):

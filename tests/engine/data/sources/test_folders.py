@@ -5,6 +5,8 @@ import pytest
 from PIL import Image
 
 from engine.config.options import Config
+from engine.data.groups import relate
+from engine.data.identities import identify
 from engine.data.sources import open_source
 from engine.data.splits import split_for_training
 from tests.engine.data.sources.layouts import described, lay_out, opened, refused
@@ -32,7 +34,9 @@ def test_labels_follow_the_training_names(tmp_path):
     write_classes(tmp_path / "test_set", {"b": 1})
     (tmp_path / "valid" / "a").mkdir()
     source = open_source(Config(data=str(tmp_path)))
-    splits = split_for_training(source, np.arange(len(source.labels)), Config())
+    rows = np.arange(len(source.labels))
+    kinship = relate(source, rows, identify(source, rows), None)
+    splits = split_for_training(source, rows, Config(), kinship)
     assert splits.classes == ["a", "b", "c"]
     assert (splits.labels_of("val").tolist(), splits.labels_of("test").tolist()) == ([2], [1])
 
