@@ -34,8 +34,8 @@ def findings(source: Source, splits: Splits, kinship: Kinship) -> list[str]:
     sizes = np.bincount(kinship.copies.numbers[rows])
     if (sizes > 1).any():
         notes.append(
-            f"{sizes[sizes > 1].sum():,} images are copies or near copies of one another, in"
-            f" {np.count_nonzero(sizes > 1):,} sets of up to {sizes.max():,}"
+            f"{sizes[sizes > 1].sum():,} images have a copy or a near copy; the largest set has"
+            f" {sizes.max():,}"
         )
     if conflicts := _conflicts(source, rows, kinship):
         notes.append(f"Images with two labels ({len(conflicts):,}): {listing(conflicts, 5)}")

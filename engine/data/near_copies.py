@@ -20,10 +20,13 @@ CLOSE, FAR = 8, 63
 """Ranks of neighbours. The closest few are the candidates, and the far ones show what is usual."""
 
 SHORT_BURST, LONG_BURST, BY_FEATURES = 0.35, 0.4, 0.22
-"""The limits of three ratios, which `find_near_copies` explains."""
+"""The limits of the three ratios in `find_near_copies`. They pair about 1% of MNIST's digits."""
 
-ALWAYS_ALIGNED = 8000
+ALWAYS_ALIGNED = 2500
 """Past this many images, only those whose nearest neighbour stands out are aligned."""
+
+SMALLEST = 12
+"""In images with fewer pixels a side, a copy cannot be told from another of its class."""
 
 NOISE = 1e-3
 """Distances this small say nothing of which pair is the closer."""
@@ -58,7 +61,7 @@ def find_near_copies(
     `features`, from a pretrained backbone, has a row for each. It adds the pairs in which the
     subject has moved, or which are cropped too far for their pixels to match.
     """
-    if len(rows) <= CLOSE:
+    if len(rows) <= CLOSE or max(read(rows[:1]).shape[1:3]) < SMALLEST:
         return Links(rows[:0], rows[:0], np.zeros(0))
     outlines, details = _describe(read, rows, device, progress)
     far = min(max(len(rows) // 4, CLOSE), FAR)

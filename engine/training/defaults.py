@@ -1,21 +1,23 @@
 """The options that a request leaves open, settled by a look at the images and the model."""
 
 import numpy as np
-import torch
 
 from ..config.options import Config
 from ..config.recipes import recipe
 from ..config.request import to_config
-from ..data.augment import to_float
 from ..data.sketches import Sketches
 from ..data.store import Reader
 from ..data.symmetries import find_symmetries
 from ..errors import listing
 from ..types import Options
+from .features import Extraction
 from .job import Job
+from .reporter import Reporter
 
 
-def with_defaults(request: Options, job: Job, read_small: Reader, notes: list[str]) -> Config:
+def with_defaults(
+    request: Options, job: Job, read_small: Reader, notes: list[str], reporter: Reporter
+) -> Config:
     """Complete a request. `read_small` gives the images at any size that is quick to get."""
     rows = job.splits.rows["train"]
     if job.trains_backbone and job.config.model != "plain-cnn" and "flip" not in request:
@@ -25,7 +27,7 @@ def with_defaults(request: Options, job: Job, read_small: Reader, notes: list[st
         pretrained=job.model.pretrained,
         side=min(job.model.preprocessing.geometry.shape[:2]),
         images=len(rows),
-        energy=1 if job.trains_backbone else _feature_energy(job),
+        energy=1 if job.trains_backbone else _feature_energy(job, reporter),
     )
     config = to_config(completed)
     if idle := [name for name in _without_effect(config, job) if request.get(name)]:
@@ -68,10 +70,9 @@ def _without_effect(config: Config, job: Job) -> list[str]:
     return idle
 
 
-@torch.no_grad()
-def _feature_energy(job: Job) -> float:
+def _feature_energy(job: Job, reporter: Reporter) -> float:
     """The mean squared length of a few features: 1 for CLIP, and 1,000 for ConvNeXt-B."""
     rows = job.splits.rows["train"]
-    images = to_float(torch.from_numpy(job.read(rows[:: len(rows) // 8 + 1])))
-    energy = float(job.model.network.backbone.eval()(images).square().sum(1).mean())
-    return energy if 0 < energy < torch.inf else 1
+    (features,) = Extraction.frozen(job, reporter).of(job, rows[:: len(rows) // 8 + 1])
+    energy = float(np.square(features).sum(axis=1).mean())
+    return energy if 0 < energy < np.inf else 1

@@ -13,8 +13,10 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from ..errors import InputError
 from ..files import replacing
-from ..types import Array, Floats, Ints
+from ..types import Array, Ints
+from ..user import cache_folder
 
 PIECE_PERIOD = 10.0
 """Seconds of work that an interruption can lose."""
@@ -26,9 +28,9 @@ CACHE_BYTES = 10 * 10**9
 def cached_features(
     folder: Path,
     identities: Array,
-    compute: Callable[[Ints], Iterator[Floats]],
+    compute: Callable[[Ints], Iterator[Array]],
     progress: Callable[[int], None],
-) -> Floats:
+) -> Array:
     """Get the features of some images, as (passes, samples, width).
 
     `compute` is given the places of the images that `folder` lacks, and yields them in batches.
@@ -36,12 +38,12 @@ def cached_features(
     distinct, first, inverse = np.unique(identities, return_index=True, return_inverse=True)
     lacking = np.zeros(len(identities), bool)
     lacking[first] = True
-    result: Floats | None = None
+    result: Array | None = None
 
-    def fill(places: Ints, values: Floats) -> Floats:
+    def fill(places: Ints, values: Array) -> Array:
         nonlocal result
         if result is None:
-            result = np.empty((len(values), len(identities), values.shape[2]), np.float32)
+            result = np.empty((len(values), len(identities), values.shape[2]), values.dtype)
         result[:, places], lacking[places] = values, False
         return result
 
@@ -70,11 +72,19 @@ def cached_features(
     return fill(copies, result[:, first[inverse[copies]]])
 
 
-def evict(cache: Path) -> None:
-    """Bring a folder of models' folders down to `CACHE_BYTES`."""
+def shared_folder(key: str) -> Path:
+    """Make room in the user's cache, and name its folder for what `key` stands for."""
+    cache = cache_folder() / "features"
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot write to {cache}: {error.strerror}; set $LTUI_CACHE to another folder"
+        ) from None
     with suppress(FileNotFoundError):
         held = 0
         for piece in sorted(cache.glob("*/*.npz"), key=lambda piece: -piece.stat().st_mtime):
             held += piece.stat().st_size
             if held > CACHE_BYTES:
                 piece.unlink()
+    return cache / key

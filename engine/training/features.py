@@ -13,9 +13,8 @@ from ..data.sources.source import digest
 from ..models.names import is_factory
 from ..models.network import Backbone, Extractor, Views
 from ..types import Floats, Ints, Pixels
-from ..user import cache_folder
 from .extract import features_by_batch
-from .feature_cache import cached_features, evict
+from .feature_cache import cached_features, shared_folder
 from .job import Job
 from .reporter import Reporter
 
@@ -39,9 +38,8 @@ class Extraction:
             return cls(backbone, reporter.writer.scratch("frozen"), reporter)
         weights = (tensor.numpy(force=True) for tensor in backbone.state_dict().values())
         setting = job.config.model, job.model.preprocessing, job.scoring_hardware.precision
-        cache = cache_folder() / "features"
-        evict(cache)
-        return cls(backbone, cache / digest([version("longtail-tui"), setting, *weights]), reporter)
+        key = digest([version("longtail-tui"), setting, *weights])
+        return cls(backbone, shared_folder(key), reporter)
 
     def of_splits(self, job: Job) -> dict[str, Floats]:
         """The features of every split and shift, each as (passes, samples, width)."""

@@ -6,14 +6,13 @@ import numpy as np
 
 from ..config.options import Config
 from ..data.groups import Kinship, relate
-from ..data.identities import identify
 from ..data.near_copies import Links, find_near_copies
 from ..data.source_columns import source_column
 from ..data.sources.source import Source
 from ..data.splits import ignores_groups
 from ..data.store import Reader
 from ..files import replacing
-from ..types import Ints
+from ..types import Array, Ints
 from .features import Extraction
 from .job import Job
 from .reporter import Reporter
@@ -26,6 +25,7 @@ PERHAPS_EXACT = 0.2
 class Grouping:
     source: Source
     usable: Ints
+    identities: Array
     read_small: Reader
     """Gives the images at any size that is quick to get."""
     reporter: Reporter
@@ -37,8 +37,7 @@ class Grouping:
             column = source_column(
                 source.columns, config.group_by, self.usable, source.labels, self.read_small
             )
-        identities = identify(source, self.usable, self.reporter.progress)
-        return relate(source, self.usable, identities, column)
+        return relate(source, self.usable, self.identities, column)
 
     def with_near_copies(self, job: Job) -> Kinship:
         """Relate the images again, by their pixels and a frozen backbone's features too."""
@@ -52,12 +51,12 @@ class Grouping:
                 np.savez(file, **vars(links))
         with np.load(path) as saved:
             links = Links(**saved)
-        return relate(self.source, self.usable, job.kinship.identities, job.kinship.column, links)
+        return relate(self.source, self.usable, self.identities, job.kinship.column, links)
 
     def _search(self, job: Job) -> Links:
         # Of given splits, the images that a cut drops stay dropped, and need no features.
         rows = self.usable if job.splits.pooled else job.splits.all_rows
-        distinct = np.sort(rows[np.unique(job.kinship.identities[rows], return_index=True)[1]])
+        distinct = np.sort(rows[np.unique(self.identities[rows], return_index=True)[1]])
         features = None
         if not job.trains_backbone:
             (features,) = Extraction.frozen(job, self.reporter).of(job, distinct)

@@ -11,6 +11,7 @@ from ..config.options import Config
 from ..config.recipes import PHOTO_BACKBONE, SMALL_IMAGE
 from ..config.request import to_config
 from ..data import shifts, store
+from ..data.identities import identify
 from ..data.leaks import findings
 from ..data.sources import open_source
 from ..data.sources.source import Source, digest, stamp
@@ -30,6 +31,7 @@ from .grouping import Grouping
 from .job import Job
 from .record import publish_samples, record, thumbnail_geometry
 from .reporter import Reporter
+from .thumbnails import cached_thumbnails
 
 
 def prepare(reporter: Reporter) -> Job:
@@ -64,7 +66,11 @@ def prepare(reporter: Reporter) -> Job:
     # just one pass, or resizes an array, the cache holds thumbnails and the rest is streamed.
     rows = limited(source, config.limit)
     streams = not trains_backbone or (source.pixels is not None and geometry.shape != native.shape)
-    decoded = store.cached(source, rows, thumbnail if streams else geometry, reporter.progress)
+    identities = identify(source, rows, reporter.progress)
+    if streams and source.pixels is None:
+        decoded = cached_thumbnails(source, rows, identities, thumbnail, reporter.progress)
+    else:
+        decoded = store.cached(source, rows, thumbnail if streams else geometry, reporter.progress)
     usable = _readable(source, rows, decoded, notes)
     read = store.streamed(source.fetch, geometry) if streams else decoded.read
 
@@ -75,7 +81,7 @@ def prepare(reporter: Reporter) -> Job:
         split = partial(split_for_scoring, source, usable, config, matching.classes, labels)
 
     # A first split, blind to near copies, refuses what cannot work before any long pass.
-    grouping = Grouping(source, usable, decoded.read, reporter)
+    grouping = Grouping(source, usable, identities, decoded.read, reporter)
     kinship = grouping.without_near_copies(config)
     splits = split(kinship)
     # Refuses a mix that does not fit.
@@ -93,7 +99,7 @@ def prepare(reporter: Reporter) -> Job:
     if not begun:
         notes += splits.notes + findings(source, splits, kinship)
         if training:
-            job = replace(job, config=with_defaults(request, job, decoded.read, notes))
+            job = replace(job, config=with_defaults(request, job, decoded.read, notes, reporter))
             counts = splits.train_counts
         publish_samples(reporter, source, job, decoded.read, thumbnail)
         record(reporter, job, list(source.columns), counts, notes, fingerprint, weights)

@@ -49,11 +49,11 @@ def test_features_join_frames_whose_pixels_differ():
 
 
 def test_digits_are_merely_alike():
-    sizes = np.bincount(
-        kinship_of((15 * load_digits().images[..., None]).astype("u1")).copies.numbers
-    )
-    assert sizes.max() <= 5
-    assert sizes[sizes > 1].sum() < 0.06 * 1797
+    digits = (15 * load_digits().images[..., None]).astype(np.uint8)
+    assert kinship_of(digits).copies.count == len(digits)
+    sizes = np.bincount(kinship_of(digits.repeat(4, 1).repeat(4, 2)).copies.numbers)
+    assert sizes.max() <= 10
+    assert sizes[sizes > 1].sum() < 0.1 * 1797
 
 
 @pytest.mark.parametrize(("counts", "noted"), [([200, 20, 5], False), ([12] * 10, True)])
@@ -76,7 +76,7 @@ def test_a_huge_chain_is_cut_at_its_doubtful_links():
 @pytest.mark.parametrize("count", [1, 9, 40])
 def test_few_or_blank_images_have_no_near_copies(count):
     images = np.broadcast_to(
-        np.arange(count, dtype=np.uint8)[:, None, None, None], (count, 5, 7, 1)
+        np.arange(count, dtype=np.uint8)[:, None, None, None], (count, 15, 17, 1)
     )
     assert not len(find_near_copies(images.copy().__getitem__, np.arange(count)).doubt)
 

@@ -1,10 +1,18 @@
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
-from engine.data.identities import of_texts
+from engine.config.options import Config
+from engine.data.identities import identify, of_texts
+from engine.data.sources import open_source
+from engine.geometry import Geometry
 from engine.training import feature_cache
+from engine.training.thumbnails import cached_thumbnails
+from engine.types import silent
+from tests.helpers import write_classes
 
 
 def features(folder, numbers, computed, fail_after=None):
@@ -45,10 +53,27 @@ def test_an_interruption_keeps_its_pieces_and_a_damaged_one_is_computed_again(
 
 
 def test_the_pieces_used_longest_ago_are_evicted(tmp_path, monkeypatch):
+    monkeypatch.setenv("LTUI_CACHE", str(tmp_path))
     for age, model in enumerate(["new", "old"]):
-        features(tmp_path / model, [1], [])
-        (piece,) = (tmp_path / model).iterdir()
+        features(folder := feature_cache.shared_folder(model), [1], [])
+        (piece,) = folder.iterdir()
         os.utime(piece, (0, 100 - age))
     monkeypatch.setattr(feature_cache, "CACHE_BYTES", piece.stat().st_size)
-    feature_cache.evict(tmp_path)
-    assert [piece.parent.name for piece in tmp_path.glob("*/*.npz")] == ["new"]
+    feature_cache.shared_folder("another")
+    assert [piece.parent.name for piece in tmp_path.rglob("*.npz")] == ["new"]
+
+
+def test_thumbnails_are_decoded_once_and_unreadable_files_stay_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("LTUI_CACHE", str(tmp_path / "cache"))
+    root = write_classes(tmp_path / "data", {"a": 3, "b": 2})
+    Image.new("RGB", (16, 16)).save(root / "a" / "1.png")
+    (root / "a" / "2.png").write_bytes(b"no image")
+    source, rows, fetched = open_source(Config(data=str(root))), np.arange(5), []
+    identities = identify(source, rows)
+    counted = replace(source, fetch=lambda row: fetched.append(row) or source.fetch(row))
+    for _ in range(2):
+        fetched.clear()
+        store = cached_thumbnails(counted, rows, identities, Geometry(16, 16), silent)
+        assert store.unreadable == {2: "not an image"}
+        assert (store.read(np.array([4])) == np.asarray(Image.open(root / "b" / "1.png"))).all()
+    assert fetched == [1, 2]
