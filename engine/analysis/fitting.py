@@ -96,7 +96,11 @@ class Fitter:
 
     @cached_property
     def _in_first(self) -> Bools:
-        return np.asarray(deal(self.validation.labels, 2, self.validation.clusters) == 0)
+        hands = deal(self.validation.labels, 2, self.validation.clusters)
+        if hands.min() == hands.max():
+            # A test set from one site is still halved, so that no sample is scored by its own fit.
+            hands = deal(self.validation.labels, 2)
+        return np.asarray(hands == 0)
 
     def _calibrate(self, method: Method, half: Half) -> Calibration:
         rows = None if half is None else np.flatnonzero(self.rows(half))

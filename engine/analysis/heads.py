@@ -184,7 +184,9 @@ def retrain(problem: Problem) -> Head:
         bias = np.zeros(problem.classes, np.float32)
         optimiser = _Adam([weight, bias], [3 / np.sqrt(len(centre)), 0.05], steps)
         for rows in batches:
-            x = (problem.features[rows].astype(np.float32, copy=False) - centre) * unit
+            x = problem.features[rows].astype(np.float32, copy=False)
+            x -= centre
+            x *= unit
             error = problem.error(x @ weight.T + bias, rows, margin)
             decay = np.float32(strength / problem.classes)
             optimiser.step([error.T @ x + decay * weight, error.sum(axis=0)])

@@ -91,13 +91,17 @@ class Outputs:
     @cached_property
     def splits(self) -> list[str]:
         """The splits that the model has answered: train, validation, test, then the others."""
-        named = filter(None, map(keys.split_of, self.arrays))
         return [
             split
-            for split in dict.fromkeys(["train", "val", "test", *named])
+            for split in self._named_splits
             if self.has_scores(MODEL, "joint", split)
             or self.samples(split, "predictions") is not None
         ]
+
+    @property
+    def _named_splits(self) -> list[str]:
+        named = filter(None, map(keys.split_of, self.arrays))
+        return list(dict.fromkeys(["train", "val", "test", *named]))
 
     @property
     def labelled_splits(self) -> list[str]:
@@ -172,8 +176,8 @@ class Outputs:
         folds = self.samples(self.train_split, "folds")
         if folds is None:
             return []
-        scored = (self.folds(split) for split in self.splits)
-        last = max(some.max() for some in (folds, *scored) if some is not None)
+        each = (self.samples(split, "folds") for split in self._named_splits)
+        last = max(some.max() for some in each if some is not None)
         labels, classes = self.labels(self.train_split), len(self.classes)
         return [
             replace(self, fold=n, train_counts=np.bincount(labels[folds != n], minlength=classes))

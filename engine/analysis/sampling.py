@@ -4,6 +4,9 @@ import numpy as np
 
 from ..types import Bools, Floats, Ints
 
+LEAST_FIFTH = 200
+LEAST_FIFTH_PER_CLASS = 5
+
 
 def rank_in_class(labels: Ints, seed: int = 0) -> Ints:
     """Each sample's place in a shuffle of its own class."""
@@ -13,6 +16,18 @@ def rank_in_class(labels: Ints, seed: int = 0) -> Ints:
     rank = np.empty(len(labels), np.int64)
     rank[order] = np.arange(len(labels)) - np.repeat(np.cumsum(counts) - counts, counts)
     return rank
+
+
+def can_spare_a_fifth(labels: Ints) -> bool:
+    """Whether a fifth of a split is enough to choose on. A smaller one is better cross-fitted."""
+    return len(labels) / 5 >= max(LEAST_FIFTH, LEAST_FIFTH_PER_CLASS * len(np.unique(labels)))
+
+
+def fifth_note(split: str, *, spared: bool) -> str:
+    """Say what became of the one held-out split that the user gave."""
+    if spared:
+        return f"Validation is a fixed fifth of the given {split} split, and test is the rest"
+    return f"The given {split} split is too small to divide, so all of it is test, cross-fitted"
 
 
 def validation_fifth(labels: Ints) -> Bools:

@@ -38,6 +38,14 @@ class Config:
     group_by: str | None = option(
         None, DATA, "The column whose values, such as patients, each stay in one split; or none."
     )
+    folds: int | None = option(
+        None,
+        DATA,
+        "Cross-validate one pool under a frozen backbone in this many folds, 5 by default; 0 holds"
+        " images out instead.",
+        ge=0,
+        le=100,
+    )
     benchmark: bool = option(
         False, DATA, "As papers do: split by class alone, score copies, and crop the centre."
     )

@@ -55,8 +55,14 @@ def _known_rows(splits: Splits) -> Ints:
 
 
 def _also_trained(splits: Splits, clusters: Clusters, split: str) -> Bools:
+    """Which images of a split share a cluster with one that trained the head that scores them."""
     rows = splits.rows[split]
-    return np.isin(clusters.numbers[rows], clusters.numbers[splits.rows.get("train", rows[:0])])
+    folds = np.zeros_like(rows) if splits.folds is None else splits.folds[rows]
+    shared = np.zeros(len(rows), bool)
+    for fold in np.unique(folds):
+        trained = clusters.numbers[splits.training_rows(fold)]
+        shared[folds == fold] = np.isin(clusters.numbers[rows[folds == fold]], trained)
+    return shared
 
 
 def _leaks(splits: Splits, kinship: Kinship, split: str) -> list[str]:

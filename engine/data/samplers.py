@@ -13,7 +13,7 @@ def class_shares(sampler: str, counts: Ints, epoch: int, epochs: int) -> Floats:
         done = epoch / max(epochs - 1, 1)
         start, end = (class_shares(name, counts, epoch, epochs) for name in ("instance", "class"))
         return (1 - done) * start + done * end
-    weights = counts.astype(np.float64) ** POWERS[sampler]
+    weights = np.where(counts > 0, counts.astype(np.float64) ** POWERS[sampler], 0)
     shares: Floats = weights / weights.sum()
     return shares
 
@@ -23,7 +23,7 @@ def epoch_order(labels: Ints, shares: Floats, rng: np.random.Generator) -> Ints:
 
     With instance shares that is a plain shuffle.
     """
-    expected = (shares / np.bincount(labels))[labels] * len(labels)
+    expected = shares[labels] / np.bincount(labels)[labels] * len(labels)
     shuffled = rng.permutation(len(labels))
     points = np.arange(len(labels)) + rng.uniform(0.01, 0.99)
     return rng.permutation(shuffled[np.searchsorted(np.cumsum(expected[shuffled]), points)])

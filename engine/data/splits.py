@@ -5,12 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..analysis.outputs import UNKNOWN
-from ..analysis.sampling import rank_in_class, stratified, validation_fifth
+from ..analysis.sampling import (
+    can_spare_a_fifth,
+    fifth_note,
+    rank_in_class,
+    stratified,
+    validation_fifth,
+)
 from ..config.options import Config
 from ..errors import InputError, listing
 from ..types import Bools, Ints
 from . import cuts
 from .assignment import HELD_OUT, assign_fifth, assign_splits
+from .folding import cross_validates, fold_pool, testable
 from .groups import Kinship
 from .sources.source import Source
 
@@ -28,13 +35,25 @@ class Splits:
     notes: list[str]
     pooled: bool = False
     """Whether the data came as one pool, with no split of the user's."""
+    folds: Ints | None = None
+    """Each row's fold, if the pool is cross-validated. Its images then both train and test."""
 
     def labels_of(self, split: str) -> Ints:
         return self.labels[self.rows[split]]
 
+    def training_rows(self, fold: int | None) -> Ints:
+        """The rows that a fold's heads are fitted on; for None, the shipped ones."""
+        rows = self.rows.get("train", np.empty(0, np.int64))
+        return rows if self.folds is None else rows[self.folds[rows] != fold]
+
+    @property
+    def arrays(self) -> list[Ints]:
+        """All that tells two splits of one source apart."""
+        return [part for part in (*self.rows.values(), self.labels, self.folds) if part is not None]
+
     @property
     def all_rows(self) -> Ints:
-        return np.sort(np.concatenate(list(self.rows.values())))
+        return np.unique(np.concatenate(list(self.rows.values())))
 
     @property
     def train_counts(self) -> Ints:
@@ -49,12 +68,22 @@ def limited(source: Source, limit: int | None) -> Ints:
     return np.sort(np.concatenate([rows[stratified(source.labels[rows], limit)] for rows in each]))
 
 
-def split_for_training(source: Source, usable: Ints, config: Config, kinship: Kinship) -> Splits:
+def split_for_training(
+    source: Source, usable: Ints, config: Config, kinship: Kinship, *, frozen: bool = False
+) -> Splits:
     """Divide the usable images into train, validation, test and unknown."""
     rows, left_out = _given_splits(source, usable, config, kinship)
     notes = list(left_out)
-    pooled = len(rows) == 1
-    if pooled:
+    pooled, folds = len(rows) == 1, None
+    if cross_validates(config, pooled=pooled, frozen=frozen):
+        (pool,) = rows.values()
+        rows = {"train": pool, "test": pool}
+        folds = fold_pool(pool, source.labels, kinship.groups, config.folds)
+        notes.append(
+            f"One pool, cross-validated in {folds.max() + 1} folds {_grouped(kinship)}. Each image"
+            " is scored by heads that never saw its fold, and the shipped head has seen them all"
+        )
+    elif pooled:
         (pool,) = rows.values()
         rows, note = _split_pool(pool, source.labels[pool], config, kinship)
         notes.append(note)
@@ -82,11 +111,13 @@ def split_for_training(source: Source, usable: Ints, config: Config, kinship: Ki
     rows = _filled({split: found[labels[found] >= 0] for split, found in rows.items()})
     if not pooled:
         rows = _with_validation(rows, labels, config, kinship, notes)
-    if len(_filled(rows)) < 3:
-        raise InputError(_too_few(kinship, left_out))
-
     rows["train"] = _cut(rows["train"], labels, classes, config)
-    return Splits(classes, labels, _filled(rows | {UNKNOWN: unknown}), notes, pooled)
+    if folds is not None:
+        rows["test"] = testable(rows["test"], rows["train"], labels, folds)
+    held_out_of_pool = pooled and folds is None
+    if len(_filled(rows)) < (3 if held_out_of_pool else max(len(rows), 2)):
+        raise InputError(_too_few(kinship, left_out))
+    return Splits(classes, labels, _filled(rows | {UNKNOWN: unknown}), notes, pooled, folds)
 
 
 def split_for_scoring(
@@ -146,13 +177,17 @@ def _with_validation(
         return rows
     name = next(split for split in rows if split != "train")
     other = rows[name]
+    # Early stopping chooses an epoch, which cannot be cross-fitted.
+    spared = config.benchmark or bool(config.patience) or can_spare_a_fifth(labels[other])
+    notes.append(fifth_note(name, spared=spared))
+    if not spared:
+        return {"train": rows["train"], "test": other}
     if ignores_groups(config, kinship):
         fifth = validation_fifth(labels[other])
     else:
         # A test set from one or two outside sites cannot spare a whole one.
         groups = kinship.groups[other]
         fifth = assign_fifth(groups if groups.count >= 5 else kinship.copies[other])
-    notes.append(f"Validation is a fixed fifth of the given {name} split, and test is the rest")
     return {"train": rows["train"], "val": other[fifth], "test": other[~fifth]}
 
 
@@ -162,8 +197,12 @@ def _split_pool(pool: Ints, labels: Ints, config: Config, kinship: Kinship) -> t
         parts, how = _split_by_class(labels), "by class"
     else:
         parts = assign_splits(kinship.groups[pool], labels)
-        how = f"by {kinship.column or 'image'}, with copies kept together"
+        how = _grouped(kinship)
     return {split: pool[part] for split, part in parts.items()}, f"One pool, split 70/15/15 {how}"
+
+
+def _grouped(kinship: Kinship) -> str:
+    return f"by {kinship.column or 'image'}, with copies kept together"
 
 
 def _split_by_class(labels: Ints) -> dict[str, Bools]:

@@ -8,7 +8,7 @@ import numpy as np
 from ..analysis import keys
 from ..analysis.heads import Head
 from ..analysis.outputs import UNKNOWN, Outputs, head_arrays
-from ..analysis.sampling import validation_fifth
+from ..analysis.sampling import can_spare_a_fifth, fifth_note, validation_fifth
 from ..analysis.scores import floored_log
 from ..analysis.texts import encode_texts
 from ..analysis.tiers import DEFAULT_GROUP_LIMITS
@@ -70,10 +70,7 @@ def from_proposal(proposal: Proposal, flags: ImportFlags, groups: tuple[int, int
     elif head:
         arrays |= head_arrays(keys.MODEL, "joint", head.parts)
     if proposal.splits.get("train", {}).keys() - {"labels", "paths"} and len(held_out) == 1:
-        arrays = _with_validation(arrays, held_out[0])
-        notes.append(
-            f"Validation is a fixed fifth of the given {held_out[0]} split, and test is the rest"
-        )
+        arrays = _with_validation(arrays, held_out[0], notes)
     if reading := proposal.reading():
         notes.insert(0, reading)
     return Imported(Outputs(numbering.classes, arrays, counts, groups, from_probabilities), notes)
@@ -150,15 +147,20 @@ def _logits(name: str, split: ByRole, head: Head | None) -> Floats | None:
     return None
 
 
-def _with_validation(arrays: dict[str, Array], source: str) -> dict[str, Array]:
-    fifth = validation_fifth(arrays[keys.samples(source, "labels")])
+def _with_validation(arrays: dict[str, Array], source: str, notes: list[str]) -> dict[str, Array]:
+    """Make the one held-out split test, less a fifth for validation if it can spare that."""
+    labels = arrays[keys.samples(source, "labels")]
+    spares = can_spare_a_fifth(labels)
+    fifth = validation_fifth(labels) & spares
+    notes.append(fifth_note(source, spared=spares))
     # Samples keep the positions that the user knows them by.
     positions = encode_texts([f"{source}[{row}]" for row in range(len(fifth))])
     result = {}
     for key, values in ({keys.samples(source, "paths"): positions} | arrays).items():
-        if keys.split_of(key) != source or not fifth.any():
+        if keys.split_of(key) != source:
             result[key] = values
-        else:
+            continue
+        if spares:
             result[keys.moved(key, "val")] = values[fifth]
-            result[keys.moved(key, "test")] = values[~fifth]
+        result[keys.moved(key, "test")] = values[~fifth]
     return result

@@ -23,7 +23,7 @@ from ..data.samplers import class_shares
 from ..models.network import Network
 from ..models.tensors import prefixed, restore, save_tensors
 from ..runs.events import Began, Stepped, Validated, loggable
-from ..types import Bools, Floats
+from ..types import Array, Bools, Floats
 from .batches import Batches
 from .device import Hardware
 from .losses import make_loss
@@ -66,6 +66,10 @@ class Training:
     validation_features: Callable[[], Floats]
     validation: Samples
     tiers: dict[Tier, Bools]
+    fold: int | None = None
+    """Under cross-validation, the fold that this head leaves out."""
+    watched: bool = True
+    """Whether to validate it and log its curves. Of a member's heads, only one is."""
     step: int = 0
     _aside: float = 0.0
     _unlogged: list[Tensor] = field(default_factory=list)
@@ -81,7 +85,8 @@ class Training:
         )
         state = prefixed("network", network.state_dict()) | optimizer.state | prefixed("best", best)
         state["marks"] = marks
-        path = self.reporter.writer.scratch(f"checkpoint{self.member}.safetensors")
+        label = self.member if self.fold is None else f"{self.member}-fold{self.fold}"
+        path = self.reporter.writer.scratch(f"checkpoint{label}.safetensors")
         if path.exists():
             restore(path, state)
         self.step = int(saved_step)
@@ -99,7 +104,7 @@ class Training:
             return time.monotonic() + max(CHECKPOINT_PERIOD, 50 * seconds)
 
         due = time.monotonic() + CHECKPOINT_PERIOD
-        counts = np.bincount(self.batches.labels)
+        counts = np.bincount(self.batches.labels, minlength=network.head.out_features)
         for epoch in range(self.step // per_epoch, config.epochs):
             if config.patience and epoch - best_epoch > config.patience:
                 self.reporter.note(
@@ -107,7 +112,9 @@ class Training:
                 )
                 break
             shares = class_shares(config.sampler, counts, epoch, config.epochs)
-            loss_of = make_loss(config, shares * counts.sum(), self.hardware.device)
+            # A fold can lack a class, whose prior and weight must still be finite.
+            drawn = np.where(counts > 0, shares * counts.sum(), 1)
+            loss_of = make_loss(config, drawn, self.hardware.device)
             network.train()
             for batch in self.batches.epoch(self.member, epoch, shares, self.step % per_epoch):
                 _seed_dropout(self.hardware.device, batch.seed)
@@ -149,10 +156,11 @@ class Training:
         """After each epoch, but for some where epochs are so short that it would dominate."""
         epochs, rest = divmod(self.step, self.batches.per_epoch)
         needed = bool(self.config.patience) or epochs == self.config.epochs
-        return not rest and (needed or self._overhead < OVERHEAD)
+        return self.watched and not rest and (needed or self._overhead < OVERHEAD)
 
     def _log(self, event: Began | Stepped | Validated) -> None:
-        self.reporter.writer.events.write(event)
+        if self.watched:
+            self.reporter.writer.events.write(event)
 
     def _log_steps(self) -> None:
         """Log the losses since last time. Only here does the loop wait for the device."""
@@ -197,7 +205,12 @@ class Training:
         assert predictions.nll is not None
         tally = self.validation.tally(predictions.answers)
         if self.member == 0:
-            arrays = {keys.features(MODEL, "val"): features, keys.scores(MODEL, "val"): logits}
+            # With its labels, since a run that has no validation split watches a part of test.
+            arrays: dict[str, Array] = {
+                keys.features(MODEL, "val"): features,
+                keys.scores(MODEL, "val"): logits,
+                keys.samples("val", "labels"): self.validation.labels,
+            }
             self.reporter.writer.snapshot(arrays | head_arrays(MODEL, "joint", head.parts))
         self._clock = _Moment(time.monotonic(), self.step)
         self._aside += self._clock.time - began

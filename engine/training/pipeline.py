@@ -1,6 +1,7 @@
 """A run from its request to its arrays. A stage whose arrays are published is skipped."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +12,9 @@ from ..analysis.classifiers import CLASSIFIERS
 from ..analysis.keys import MODEL
 from ..analysis.method import Scoring
 from ..analysis.outputs import head_arrays
+from ..analysis.samples import Samples
 from ..data.augment import to_float
+from ..data.splits import Splits
 from ..data.store import Reader
 from ..errors import InputError
 from ..models import factory
@@ -19,7 +22,7 @@ from ..models.fastnet import Whitening
 from ..models.names import is_factory
 from ..models.network import Backbone, Extractor, Network
 from ..models.tensors import restore, save_tensors
-from ..types import Array, Floats
+from ..types import Array, Floats, Ints
 from .batches import Batches
 from .extract import features_by_batch
 from .features import Extraction
@@ -32,6 +35,7 @@ from .reporter import Reporter
 
 
 def run_model(reporter: Reporter) -> None:
+    """Take a trained or evaluated run through the stages that it still lacks."""
     job = prepare(reporter)
     stages = Stages(job, reporter)
     if (index := reporter.writer.manifest.member) is not None:
@@ -53,34 +57,39 @@ def run_model(reporter: Reporter) -> None:
 
 
 class Stages:
+    """The stages that need the model."""
+
     def __init__(self, job: Job, reporter: Reporter) -> None:
         self.job, self.reporter, self.writer = job, reporter, reporter.writer
 
     def train_and_score(self, index: int) -> None:
+        """Train member `index` as far as the job asks, and publish its features and scores."""
         job, member = self.job, keys.model(index)
+        arrays = self._fold_heads(index)
         network = self._network(index)
+        if job.trains_head:
+            self._train(network, index)
         if job.trains_backbone:
-            self._train(network, index, job.read)
             features = self._extract(network.backbone, member)
         else:
             features = self._frozen_features
-            if job.trains_head:
-                on_features = Network(network.backbone.feature_dropout, network.head)
-                self._train(on_features, index, features["train"][0])
         # Weights that a hub has are fetched again when needed, not copied into every run.
         if job.trains_backbone or job.config.checkpoint or is_factory(job.config.model):
             save_tensors(self.writer.run.weights_path(member), network.backbone.state_dict())
-        head = trained_head(network)
-        arrays: dict[str, Array] = {}
+        arrays |= head_arrays(member, "joint", trained_head(network).parts)
+        outputs = self.writer.run.outputs().with_arrays(dict(arrays))
         for split, (values,) in features.items():
             if not np.isfinite(values).all():
                 raise InputError(f"{job.config.model} gives features that are not numbers")
             arrays[keys.features(member, split)] = values
             if split != "train":
-                arrays[keys.scores(member, split)] = head.scores(values)
-        self.writer.publish(arrays | head_arrays(member, "joint", head.parts))
+                arrays[keys.scores(member, split)] = outputs.apply_head(
+                    member, "joint", split, values
+                )
+        self.writer.publish(arrays)
 
     def score_with_dropout(self) -> None:
+        """Publish every head's scores under each pass of MC dropout."""
         job, outputs = self.job, self.writer.run.outputs()
         backbone = self._network(0).backbone
         if job.trains_backbone:
@@ -88,16 +97,16 @@ class Stages:
             features = self._extract(backbone, "passes", job.config.mc_passes)
         else:
             frozen = {s: torch.tensor(outputs.features(s)) for s in outputs.splits}
-            masks = Extractor(backbone.feature_dropout, frozen["val"], passes=job.config.mc_passes)
+            masks = Extractor(backbone.feature_dropout, frozen["test"], passes=job.config.mc_passes)
             features = {split: masks(values).numpy() for split, values in frozen.items()}
         arrays: dict[str, Array] = {}
         for name in dict.fromkeys(classifier.head for classifier in CLASSIFIERS.values()):
-            head = outputs.head(MODEL, name)
-            assert head is not None
             for split, passes in features.items():
                 if split != "train" or name == "joint":
                     arrays |= {
-                        keys.scores(keys.dropout_pass(n), split, name): head.scores(x)
+                        keys.scores(keys.dropout_pass(n), split, name): outputs.apply_head(
+                            MODEL, name, split, x
+                        )
                         for n, x in enumerate(passes)
                     }
         self.writer.publish(arrays)
@@ -122,32 +131,55 @@ class Stages:
             stem.fit(network.backbone.normalise(sample))
         return network.place_on(job.hardware.device)
 
-    def _train(self, network: Network, index: int, inputs: Reader | Floats) -> None:
-        job, rows = self.job, self.job.splits.rows
+    def _fold_heads(self, index: int) -> dict[str, Array]:
+        """Train the member's head once without each fold, if there are folds."""
+        arrays: dict[str, Array] = {}
+        count = self.writer.run.data().folds
+        for fold in range(count):
+            network = self._network(index)
+            self._train(network, index, fold)
+            arrays |= head_arrays(keys.model(index), "joint", trained_head(network).parts, fold)
+            self.reporter.progress("Training each fold's head", fold + 1, count + 1)
+        return arrays
+
+    def _train(self, network: Network, index: int, fold: int | None = None) -> None:
+        """Train a network or, on a frozen backbone, just its head."""
+        job, splits = self.job, self.job.splits
+        rows, watch = splits.training_rows(fold), _watch(splits)
+        inputs: Reader | Floats = job.read
+        if not job.trains_backbone:
+            network = Network(network.backbone.feature_dropout, network.head)
+            inputs = self._frozen("train", rows)
 
         def validation_features() -> Floats:
             if not job.trains_backbone:
-                return np.asarray(self._frozen_features["val"][0])
+                return self._frozen(watch.split, watch.rows)
             extractor = Extractor(network.backbone, torch.empty(0))
             return np.concatenate(
-                [x[0] for x in features_by_batch(extractor, job.read, rows["val"], job.hardware)]
+                [x[0] for x in features_by_batch(extractor, job.read, watch.rows, job.hardware)]
             )
 
-        batches = Batches(
-            inputs, rows["train"], job.splits.labels_of("train"), job.config, job.hardware.device
-        )
         outputs = self.writer.run.outputs()
+        shares = Scoring(job.config.goal, job.config.mix).shares(outputs)
         Training(
             network,
             index,
             job.config,
             job.hardware,
             self.reporter,
-            batches,
+            Batches(inputs, rows, splits.labels[rows], job.config, job.hardware.device),
             validation_features,
-            Scoring(job.config.goal, job.config.mix).samples(outputs, "val"),
+            Samples(splits.labels[watch.rows], len(splits.classes), shares),
             outputs.tiers,
+            fold,
+            watched=fold == watch.fold,
         ).run()
+
+    def _frozen(self, split: str, rows: Ints) -> Floats:
+        """The frozen backbone's features of some of a split's rows, in the split's order."""
+        (features,) = self._frozen_features[split]
+        wanted = np.isin(self.job.splits.rows[split], rows)
+        return np.asarray(features if wanted.all() else features[wanted])
 
     @cached_property
     def _frozen_features(self) -> dict[str, Floats]:
@@ -156,3 +188,21 @@ class Stages:
     def _extract(self, backbone: Backbone, name: str, passes: int = 0) -> dict[str, Floats]:
         folder = self.writer.scratch(name)
         return Extraction(backbone, folder, self.reporter, passes).of_splits(self.job)
+
+
+class _Watch(NamedTuple):
+    """The held-out rows that the training curves are drawn from, and the fold that they are."""
+
+    split: str
+    rows: Ints
+    fold: int | None = None
+
+
+def _watch(splits: Splits) -> _Watch:
+    """Validation; or else test or its first fold, on which training then chooses nothing."""
+    split = "val" if "val" in splits.rows else "test"
+    rows = splits.rows[split]
+    if splits.folds is None:
+        return _Watch(split, rows)
+    first = int(splits.folds[rows].min())
+    return _Watch(split, rows[splits.folds[rows] == first], first)

@@ -74,7 +74,8 @@ def prepare(reporter: Reporter) -> Job:
     usable = _readable(source, rows, decoded, notes)
     read = store.streamed(source.fetch, geometry) if streams else decoded.read
 
-    split, counts = partial(split_for_training, source, usable, config), None
+    split = partial(split_for_training, source, usable, config, frozen=not trains_backbone)
+    counts = None
     if not training:
         matching, counts = _match_classes(source, usable, config, model, notes)
         labels = matching.numbers[source.labels]
@@ -94,7 +95,7 @@ def prepare(reporter: Reporter) -> Job:
     splits = split(kinship)
     job = replace(job, splits=splits, kinship=kinship)
 
-    fingerprint = digest([source.fingerprint, *splits.rows.values(), splits.labels])
+    fingerprint = digest([source.fingerprint, *splits.arrays])
     weights = config.checkpoint and digest(stamp(config.checkpoint))
     if not begun:
         notes += splits.notes + findings(source, splits, kinship)

@@ -57,6 +57,7 @@ def record(
         columns=columns,
         group_by=job.kinship.column,
         untested=untested_classes(job.splits, job.kinship),
+        folds=0 if job.splits.folds is None else int(job.splits.folds.max()) + 1,
     )
     writer.describe_data(card)
     for note in [*_summary(job, counts), *notes]:
@@ -105,6 +106,8 @@ def publish_samples(
         }
         if split != UNKNOWN:
             fields["labels"] = splits.labels[rows]
+        if splits.folds is not None:
+            fields["folds"] = splits.folds[rows]
         if related and not ignores_groups(job.config, kinship):
             fields["groups"] = kinship.groups.numbers[rows]
         if split in ("val", "test"):

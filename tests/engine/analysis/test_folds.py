@@ -11,6 +11,7 @@ from engine.analysis.method import Method, Scoring
 from engine.analysis.outputs import Outputs, head_arrays
 from engine.analysis.tau import GRID
 from engine.api import Analysis
+from tests.helpers import evaluator_of, long_tailed
 
 SHARES = np.array([0.6, 0.25, 0.1, 0.05])
 FOLDS = 3
@@ -102,3 +103,16 @@ def test_a_sample_of_the_split_keeps_its_folds(outputs):
     rows, method = np.flatnonzero(outputs.folds("test") != 2), Method(classifier="tau-norm", tau=2)
     some = Evaluator(outputs.sampled("test", rows)).answers(method, "test")
     assert (some == Evaluator(outputs).answers(method, "test")[rows]).all()
+
+
+@pytest.mark.parametrize(("size", "tested"), [(30, 30), (1000, 800)])
+def test_an_imported_validation_set_is_divided_only_if_it_is_large(size, tested):
+    arrays = long_tailed(samples=size, features=True)
+    evaluator = evaluator_of({key: arrays[key] for key in arrays if not key.startswith("test")})
+    assert len(evaluator.outputs.labels("test")) == tested
+    assert evaluator.cross_fitted(Method(classifier="tau-norm"), "test") == (size == tested)
+
+
+def test_a_split_that_is_one_group_is_still_cross_fitted(outputs):
+    alike = outputs.with_arrays({keys.samples("test", "groups"): np.zeros(300, int)})
+    assert Evaluator(alike).cross_fitted(Method(calibrator="temperature"), "test")

@@ -28,12 +28,12 @@ def source_of(splits, **columns):
     return replace(source, columns={name: texts(values) for name, values in columns.items()})
 
 
-def split(source, column=None, pairs=(), doubt=0.3, **options):
+def split(source, column=None, pairs=(), doubt=0.3, frozen=False, **options):
     rows = np.arange(len(source.labels))
     first, second = np.array(pairs, int).reshape(-1, 2).T
     links = Links(first, second, np.full(len(first), doubt))
     kinship = relate(source, rows, identify(source, rows), column, links)
-    return split_for_training(source, rows, Config(**options), kinship), kinship
+    return split_for_training(source, rows, Config(**options), kinship, frozen=frozen), kinship
 
 
 def places(splits):
@@ -156,7 +156,7 @@ def test_a_test_split_that_is_a_copy_of_train_is_left_out(re_encoded):
 def test_the_validation_fifth_keeps_sources_whole_and_shared_ones_are_counted():
     source = given(train=np.r_[:100], test=np.r_[100:400])
     source = replace(source, columns={"patient": texts((np.arange(400) + 5) // 10)})
-    splits, kinship = split(source, "patient")
+    splits, kinship = split(source, "patient", patience=1)
     val, test = (set(source.columns["patient"][splits.rows[name]]) for name in ("val", "test"))
     assert len(val) > 1
     assert not val & test
