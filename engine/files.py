@@ -1,6 +1,7 @@
 """Files that are whole or absent, whenever the writer dies."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def copy_file(original: Path, path: Path) -> None:
+    with original.open("rb") as content, replacing(path) as file:
+        shutil.copyfileobj(content, file)
 
 
 def write_output(path: Path, content: bytes, *, overwrite: bool = False) -> None:

@@ -108,6 +108,8 @@ class Evaluator:
 
     def is_only_split(self, split: str) -> bool:
         """Whether one split must serve both to choose and to report."""
+        if self.outputs.role(split) == "scored-earlier":
+            return True
         return split == self.outputs.fit_split == self.outputs.test_split
 
     def cross_fitted(self, method: Method, split: str) -> bool:

@@ -77,6 +77,10 @@ def belongs_to(key: str, member: str) -> bool:
     return key.startswith(f"{member}/") and key.count("/") > 1
 
 
+def is_column(key: str) -> bool:
+    return key.count("/") == 1 and key.split("/")[1].startswith("column")
+
+
 def is_text(key: str) -> bool:
     """Whether the array holds a string per sample."""
     return key.count("/") == 1 and key.split("/")[1].startswith(("paths", "column"))

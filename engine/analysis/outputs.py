@@ -15,9 +15,10 @@ from .heads import Head, Parts
 from .keys import MODEL
 from .tiers import DEFAULT_GROUP_LIMITS, TIERS, Tier, tier_classes
 
-Role = Literal["trains", "chooses", "scores", "shifted", "unknown", "unlabelled"]
+Role = Literal["trains", "chooses", "scores", "scored-earlier", "shifted", "unknown", "unlabelled"]
 """What a split is for. A shifted one is scored too, beside the main results. An unknown one has
-classes that the model never saw. Neither that nor an unlabelled one has labels."""
+classes that the model never saw. Neither that nor an unlabelled one has labels. One that was
+scored earlier chooses, cross-fitted as it was when it was an earlier run's only split."""
 
 UNKNOWN = "unknown"
 USUAL_ROLES: dict[str, Role] = {
@@ -121,13 +122,14 @@ class Outputs:
     @cached_property
     def test_split(self) -> str:
         """Where results are reported."""
-        preferred: list[Role] = ["scores", "chooses", "trains", "shifted"]
+        preferred: list[Role] = ["scores", "chooses", "scored-earlier", "trains", "shifted"]
         return min(self.labelled_splits, key=lambda split: preferred.index(self.role(split)))
 
     @cached_property
     def fit_split(self) -> str:
         """Where τ, calibrators, thresholds and the pick are chosen."""
-        return next((s for s in self.splits if self.role(s) == "chooses"), self.test_split)
+        choosing = (s for s in self.splits if self.role(s) in ("chooses", "scored-earlier"))
+        return next(choosing, self.test_split)
 
     @property
     def cross_validated(self) -> bool:

@@ -37,6 +37,11 @@ def of_texts(texts: Iterable[str]) -> Array:
     return np.array(_hashes(text.encode(errors="replace") for text in texts), IDENTITY)
 
 
+def of_files(files: Iterable[Path]) -> Array:
+    """The identity of the image in each file."""
+    return np.array(_hashes(files), IDENTITY)
+
+
 def positions(identities: Array) -> Floats:
     """Each identity as a number from 0 to 1: uniformly spread, and the same in any data set."""
     leading = np.ascontiguousarray(identities).view(">u8")[::2]

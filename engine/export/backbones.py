@@ -1,5 +1,7 @@
 """A run's networks, up to their features."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 
@@ -12,6 +14,19 @@ from ..models.tensors import restore
 from ..runs.folder import Run
 
 
+def restored_model(run: Run, member: str) -> factory.Model:
+    """Build a member's backbone as the run left it, with its preprocessing. The head is not its."""
+    data, weights = run.data(), run.weights_path(member)
+    assert data.native
+    assert data.preprocessing
+    normalisation = {"mean": data.preprocessing.mean, "std": data.preprocessing.std}
+    config = to_config(run.manifest().config | normalisation)
+    model = factory.build(config, data.native, data.classes[:2], weights=not weights.exists())
+    if weights.exists() or config.model in factory.BUILT_IN:
+        restore(weights, model.network.backbone.state_dict())
+    return replace(model, preprocessing=data.preprocessing)
+
+
 class Backbones(nn.Module):
     """Images from 0 to 1 in; each member's features out: (members, samples, width)."""
 
@@ -19,24 +34,16 @@ class Backbones(nn.Module):
         """`trusted` is a package.module:factory that the user has allowed to be imported."""
         super().__init__()
         manifest, data = run.manifest(), run.data()
-        assert data.native
         assert data.preprocessing
         allow_import(manifest.config.get("model"), manifest.directory, trusted)
-        normalisation = {"mean": data.preprocessing.mean, "std": data.preprocessing.std}
-        config = to_config(manifest.config | normalisation)
+        config = to_config(manifest.config)
         self.geometry = geometry = data.preprocessing.geometry
         self.example = torch.rand(2, geometry.channels, geometry.height, geometry.width)
         views = Views(config.flip_average, config.shift_average)
         passes = config.mc_passes if inference == "mc-dropout" else 0
         self.extractors = nn.ModuleList()
         for member in run.outputs().members[inference] if inference == "ensemble" else [keys.MODEL]:
-            weights = run.weights_path(member)
-            model = factory.build(
-                config, data.native, data.classes[:2], weights=not weights.exists()
-            )
-            backbone = model.network.backbone
-            if weights.exists() or config.model in factory.BUILT_IN:
-                restore(weights, backbone.state_dict())
+            backbone = restored_model(run, member).network.backbone
             self.extractors.append(Extractor(backbone, self.example, views, passes))
         self.eval()
 

@@ -41,16 +41,20 @@ def engine_command(module: str, *arguments: str) -> list[str]:
 
 
 def create(
-    name: str, kind: Kind, request: Options, published: dict[str, Published] | None = None
+    name: str,
+    kind: Kind,
+    request: Options,
+    published: dict[str, Published] | None = None,
+    directory: str | None = None,
 ) -> RunWriter:
-    """Make a run that waits for `launch`."""
+    """Make a run that waits for `launch`. Its model's code is in `directory`, or else here."""
     manifest = Manifest(
         kind,
         "running",
         time.time(),
         request,
         request=request,
-        directory=os.getcwd(),
+        directory=directory or os.getcwd(),
         published=published,
     )
     with catalog.creating(name, manifest) as writer:
@@ -75,6 +79,8 @@ def reopen(run: Run) -> RunWriter:
 def open_parts(writer: RunWriter) -> list[RunWriter]:
     """A run of its own for each ensemble member that is still to be trained, but the first."""
     parts, whole = [], writer.manifest
+    if whole.kind != "trained":
+        return []
     for index in range(1, whole.config.get("ensemble", 1)):
         part = writer.run.part(index)
         if writer.has(keys.part(keys.model(index), "joint", "weight")):

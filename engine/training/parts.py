@@ -3,7 +3,7 @@
 import time
 
 from ..analysis import keys
-from ..files import replacing
+from ..files import copy_file
 from ..runs import control
 from .reporter import Reporter
 
@@ -25,8 +25,7 @@ def adopt(reporter: Reporter, index: int) -> bool:
     if status != "finished" or part.data().fingerprint != writer.run.data().fingerprint:
         return False
     if (weights := part.weights_path(member)).exists():
-        with replacing(writer.run.weights_path(member)) as file:
-            file.write(weights.read_bytes())
+        copy_file(weights, writer.run.weights_path(member))
     arrays = part.outputs().arrays
     writer.publish({key: arrays[key] for key in arrays if keys.belongs_to(key, member)})
     part.discard_bulk()

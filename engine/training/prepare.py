@@ -23,6 +23,7 @@ from ..models import classes, factory
 from ..models.libraries import UnavailableError
 from ..models.names import allow_import
 from ..runs.events import Accepted
+from ..runs.folder import Run
 from ..types import Ints, Options
 from . import device
 from .defaults import with_defaults
@@ -71,7 +72,7 @@ def prepare(reporter: Reporter) -> Job:
         decoded = cached_thumbnails(source, rows, identities, thumbnail, reporter.progress)
     else:
         decoded = store.cached(source, rows, thumbnail if streams else geometry, reporter.progress)
-    usable = _readable(source, rows, decoded, notes)
+    usable = readable(source, rows, decoded, notes)
     read = store.streamed(source.fetch, geometry) if streams else decoded.read
 
     split = partial(split_for_training, source, usable, config, frozen=not trains_backbone)
@@ -104,14 +105,20 @@ def prepare(reporter: Reporter) -> Job:
             counts = splits.train_counts
         publish_samples(reporter, source, job, decoded.read, thumbnail)
         record(reporter, job, list(source.columns), counts, notes, fingerprint, weights)
-    elif fingerprint != writer.run.data().fingerprint:
+    else:
+        check_unchanged(writer.run, config, fingerprint, weights)
+    writer.events.write(Accepted())
+    return job
+
+
+def check_unchanged(run: Run, config: Config, fingerprint: str, weights: str | None = None) -> None:
+    """Refuse to resume a run on other data or weights than it began with."""
+    if fingerprint != run.data().fingerprint:
         raise InputError(
             f"the data at {config.data} has changed since this run began; start a new run"
         )
-    elif writer.run.data().checkpoint_fingerprint not in (None, weights):
+    if run.data().checkpoint_fingerprint not in (None, weights):
         raise InputError(f"{config.checkpoint} has changed since this run began; start a new run")
-    writer.events.write(Accepted())
-    return job
 
 
 def _model(
@@ -142,7 +149,8 @@ def _model(
     )
 
 
-def _readable(source: Source, rows: Ints, decoded: store.Store, notes: list[str]) -> Ints:
+def readable(source: Source, rows: Ints, decoded: store.Store, notes: list[str]) -> Ints:
+    """The rows that could be decoded, with a note on the others."""
     if decoded.unreadable:
         named = (f"{source.origin(row)} ({why})" for row, why in decoded.unreadable.items())
         notes.append(

@@ -10,6 +10,7 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
+from ..config.evaluations import earlier_run
 from ..errors import InputError, first_line
 from ..runs import liveness
 from ..runs.events import Accepted
@@ -38,6 +39,10 @@ def work(writer: RunWriter) -> Status:
         if writer.manifest.kind == "imported":
             writer.events.write(Accepted())
             fit_heads(reporter)
+        elif writer.manifest.kind == "evaluated" and earlier_run(writer.manifest.request or {}):
+            from .new_data import score_new_data
+
+            score_new_data(reporter)
         else:
             from .pipeline import run_model
 

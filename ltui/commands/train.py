@@ -91,6 +91,7 @@ def resume(
     **options: Any,
 ) -> None:
     """Go on with a stopped or interrupted run, to the results it would have had."""
+    from engine.config.evaluations import earlier_run
     from engine.models.names import allow_import, trust
     from engine.runs import catalog, control
     from ltui.commands.follow import see_through
@@ -100,7 +101,8 @@ def resume(
         return see_through(found, None, headless=headless, detach=detach, ascii_only=ascii_only)
     manifest = found.manifest()
     trust(model, manifest.directory)
-    allow_import(manifest.config.get("model"), manifest.directory)
+    if not earlier_run(manifest.config):
+        allow_import(manifest.config.get("model"), manifest.directory)
     on_cluster = take_resources(options)
     worker = _launch(control.reopen(found), on_cluster)
     return see_through(

@@ -14,7 +14,7 @@ SourceReader = Callable[[Path, Config], Source | None]
 
 
 def _npz(path: Path) -> Source | None:
-    return arrays.read_npz(path) if path.suffix.lower() == ".npz" and path.is_file() else None
+    return arrays.read_npz(path) if arrays.is_npz(path) else None
 
 
 def _parquet(path: Path, config: Config) -> Source | None:

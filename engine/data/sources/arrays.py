@@ -37,8 +37,15 @@ def digits() -> Source:
     )
 
 
-def read_npz(path: Path) -> Source:
-    """Read arrays named as Keras's are (x_train, y_train), or MedMNIST's (train_images)."""
+def is_npz(path: Path) -> bool:
+    return path.suffix.lower() == ".npz" and path.is_file()
+
+
+def read_npz(path: Path, value_range: ValueRange | None = None) -> Source:
+    """Read arrays named as Keras's are (x_train, y_train), or MedMNIST's (train_images).
+
+    `value_range` is a trained model's scale, in place of the one that the images suggest.
+    """
     arrays = array_files.read_npz(path)
     images, labels = (_named(path, arrays, role) for role in (IMAGE_ARRAYS, LABEL_ARRAYS))
     if "train" in images and "train" not in labels:
@@ -53,6 +60,7 @@ def read_npz(path: Path) -> Source:
     source = from_arrays(
         {split: (arrays[images[split]], arrays[labels[split]]) for split in splits},
         None if names is None else [str(name) for name in arrays[names].astype(str)],
+        value_range,
     )
     used_images, used_labels = ([role[split] for split in splits] for role in (images, labels))
     unused = [name for name in arrays if name not in (*used_images, *used_labels, names)]
@@ -72,7 +80,9 @@ def _named(path: Path, names: Iterable[str], role: set[str]) -> dict[str, str]:
 
 
 def from_arrays(
-    splits: Mapping[str, tuple[Array, Array]], classes: list[str] | None = None
+    splits: Mapping[str, tuple[Array, Array]],
+    classes: list[str] | None = None,
+    value_range: ValueRange | None = None,
 ) -> Source:
     images = {split: _channels_last(f"x_{split}", x) for split, (x, _) in splits.items()}
     if len({x.shape[1:] for x in images.values()}) > 1:
@@ -92,7 +102,7 @@ def from_arrays(
         labels = given
     names = np.repeat(list(images), [len(x) for x in images.values()])
     train = "train" if "train" in images else next(iter(images))
-    value_range = _value_range(images[train], labels[names == train])
+    value_range = value_range or _value_range(images[train], labels[names == train])
     pixels = np.concatenate([_pixels(f"x_{s}", x, value_range) for s, x in images.items()])
     return Source(
         classes,
