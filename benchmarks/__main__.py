@@ -6,11 +6,12 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks import analysis, presets, pretrained, runs, screen, training, wide
+from benchmarks import analysis, presets, pretrained, runs, screen, statistics, training, wide
 from benchmarks.measure import Settings, hardware
 
 PARTS = {
     "screen": screen.slider,
+    "targets": screen.targets,
     "first-run": screen.first_run,
     "calibration": analysis.calibration,
     "import": analysis.importing,
@@ -28,6 +29,7 @@ PARTS = {
     "carry-over": presets.carry_over,
 }
 SLOW_PARTS = {
+    "statistics": statistics.coverage,
     **{name: partial(presets.results, name) for name in ("cifar10-lt-best", "cifar100-lt-best")},
     "cifar100-lt-frozen": partial(presets.results, "cifar100-lt-frozen", seeds=1),
     "uncertainty": presets.uncertainty,

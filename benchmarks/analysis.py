@@ -1,14 +1,12 @@
 """Calibration, importing and fitting heads at ImageNet's size, beside other libraries."""
 
 import numpy as np
-from engine.reporting.saved import run_report
 
-from benchmarks.measure import best_of, command, events, model_outputs
+from benchmarks.measure import best_of, command, events, model_outputs, results_of
 from engine.analysis.predictions import predict
 from engine.analysis.reliability import reliability
 from engine.analysis.scores import Scores
 from engine.analysis.temperature import fit_temperature
-from engine.runs import catalog
 
 
 def calibration(settings):
@@ -59,7 +57,7 @@ def importing(settings):
         f"{seconds:.1f} s; {megabytes:.0f} MB, {megabytes / size:.1f}× the arrays",
     )
     yield (
-        "Its report of 15 methods; again",
+        "Its first report; again",
         "; ".join(f"{command('report', 'a')[0]:.1f} s" for _ in range(2)),
     )
 
@@ -69,17 +67,16 @@ def heads(settings):
     arrays = model_outputs(counts, 20 * len(counts), 2048, ("train", "val", "test"), features=True)
     np.savez(settings.folder / "a.npz", **arrays)
     seconds, megabytes = command("import", settings.folder / "a.npz")
-    run = catalog.find("a")
     began, ended = (
         next(e["time"] for e in events("a", "progress") if e["task"].startswith(task))
         for task in ("Fitting", "Scoring")
     )
     yield (
-        f"cRT, LWS and NCM on {counts.sum():,} × 2,048 features",
+        f"Four heads on {counts.sum():,} × 2,048 features",
         f"{ended - began:.0f} s; the whole import {seconds:.0f} s and {megabytes:.0f} MB",
     )
-    rows = [row for row in run_report(run)["rows"] if row["calibrator"] == "none"]
+    rows = [row for row in results_of("a").rows if row.calibrator == "none"]
     yield (
         "Their balanced accuracy",
-        ", ".join(f"{row['classifier']} {row['balanced_accuracy']:.1%}" for row in rows),
+        ", ".join(f"{row.classifier} {row.balanced_accuracy:.1%}" for row in rows),
     )

@@ -13,6 +13,7 @@ import numpy as np
 import psutil
 
 from benchmarks.terminal import LTUI
+from engine import api
 from engine.cores import cores
 from engine.runs import catalog
 
@@ -25,6 +26,9 @@ class Settings:
 
     def scaled(self, size):
         return size // 10 if self.quick else size
+
+    def if_quick(self, *flags):
+        return list(flags) if self.quick else []
 
     def source(self, name):
         """A copy in the data folder or from Debian; else the name, which downloads it."""
@@ -81,6 +85,10 @@ def command(*arguments):
 def events(name, kind):
     lines = catalog.find(name).events_path.read_text().splitlines()
     return [event for event in map(json.loads, filter(None, lines)) if event["event"] == kind]
+
+
+def results_of(name):
+    return api.open(name).results()
 
 
 def hardware():

@@ -2,18 +2,17 @@
 
 from statistics import mean
 
-from benchmarks.measure import command, events
+from benchmarks.measure import command, events, results_of
 from benchmarks.training import REFERENCE_EPOCHS, devices, reference
 from engine.config.request import presets
-from engine.reporting.saved import main_row, run_report
-from engine.reporting.sheets import confidence_label, confidence_methods, label
+from engine.reporting.sheets import confidence_label, confidence_methods
 from engine.runs import catalog
 
 
 def _seeds(settings, preset, *flags, data=None, seeds=3):
     """The names of finished runs, one per seed, with their mean seconds and their peak MB."""
     data, costs = data or presets()[preset]["data"], {}
-    shorter = ["--epochs", 2] * (settings.quick and data.startswith("cifar"))
+    shorter = ["--epochs", 2] if settings.quick and data.startswith("cifar") else []
     for seed in range(1 if settings.quick else seeds):
         name = catalog.free_name(preset)
         options = ["--data", settings.source(data), "--seed", seed, "--name", name]
@@ -24,26 +23,26 @@ def _seeds(settings, preset, *flags, data=None, seeds=3):
 
 def _by_classifier(names):
     """Each seed's row, with a temperature."""
-    reports = [run_report(catalog.find(name)) for name in names]
+    reports = [results_of(name) for name in names]
     rows = {}
-    for row in (row for report in reports for row in report["rows"]):
-        if row["calibrator"] == "temperature":
-            rows.setdefault(label(row, calibrator=False), []).append(row)
-    return rows | {"validation's pick": list(map(main_row, reports))}
+    for row in (row for report in reports for row in report.rows):
+        if row.calibrator == "temperature":
+            rows.setdefault(row.method.family.label, []).append(row)
+    return rows | {"validation's pick": [report.shipped for report in reports]}
 
 
 def _picks_by_calibrator(names):
     rows = {}
-    for report in (run_report(catalog.find(name)) for name in names):
-        family = label(main_row(report), calibrator=False)
-        for row in report["rows"]:
-            if label(row, calibrator=False) == family:
-                rows.setdefault(row["calibrator"], []).append(row)
+    for report in (results_of(name) for name in names):
+        family = report.shipped.method.family.label
+        for row in report.rows:
+            if row.method.family.label == family:
+                rows.setdefault(row.calibrator, []).append(row)
     return rows
 
 
 def _percent(rows, key):
-    return f"{100 * mean(row[key] for row in rows):.2f}"
+    return f"{100 * mean(getattr(row, key) for row in rows):.2f}"
 
 
 def results(preset, settings, seeds=3):
@@ -64,7 +63,7 @@ def results(preset, settings, seeds=3):
     yield "The ECE of chance alone", _percent(rows, "ece_noise_floor")
     yield (
         "Each seed's pick",
-        ", ".join(f"{label(r)} {r['balanced_accuracy']:.2%}" for r in rows),
+        ", ".join(f"{r.method.label} {r.balanced_accuracy:.2%}" for r in rows),
     )
 
 
@@ -76,7 +75,7 @@ def carry_over(settings):
         ("cifar10-lt", "fashion-mnist", 100),
         ("cifar10-lt-best", "fashion-mnist", 100),
     ):
-        flags = ["--imbalance", imbalance, *["--epochs", 1] * settings.quick]
+        flags = ["--imbalance", imbalance, *settings.if_quick("--epochs", 1)]
         names, seconds, _ = _seeds(settings, preset, *flags, data=data, seeds=1)
         rows = _by_classifier(names)
         picked = rows["validation's pick"]
@@ -93,16 +92,16 @@ def uncertainty(settings):
         "cifar10-uncertainty",
         "--data",
         settings.source("cifar10"),
-        *["--epochs", 1] * settings.quick,
+        *settings.if_quick("--epochs", 1),
     ]
     yield "`cifar10-uncertainty`", f"{command('run', *flags, '--name', 'a')[0] / 60:.1f} minutes"
-    for row in confidence_methods(run_report(catalog.find("a"))):
+    for row in confidence_methods(results_of("a")):
         figures = (
-            row["train_accuracy"],
-            row["accuracy"],
-            row["ece"],
-            row["shifts"]["rotate90"]["ece"],
-            row["shifts"]["unknown"]["auroc"],
+            row.train_accuracy,
+            row.accuracy,
+            row.ece,
+            row.shifts["rotate90"].ece,
+            row.shifts["unknown"].auroc,
         )
         yield (
             f"{confidence_label(row)}: train; test; ECE; ECE rotated; unknown AUROC",

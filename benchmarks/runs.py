@@ -1,5 +1,6 @@
 """Many runs, long logs, and more images than should be held in memory."""
 
+import os
 import shutil
 import time
 
@@ -9,15 +10,14 @@ from PIL import Image
 from benchmarks.measure import command
 from benchmarks.terminal import Terminal
 from engine.runs import catalog
-from engine.runs.events import EventLog
+from engine.runs.events import Began, EventLog, Stepped
 
 
 def bookkeeping(settings):
     command("run", "--name", "first")
     run, count = catalog.find("first"), settings.scaled(1000)
     for number in range(count - 1):
-        (run.path.parent / f"copy-{number}").mkdir()
-        shutil.copy(run.path / "manifest.json", run.path.parent / f"copy-{number}")
+        shutil.copytree(run.path, run.path.parent / f"copy-{number}", copy_function=os.link)
     yield f"`ltui ls`, {count:,} runs", f"{min(command('ls')[0] for _ in range(3)):.2f} s"
     with Terminal() as terminal:
         cold = terminal.wait_for("finished") - terminal.started
@@ -34,10 +34,10 @@ def bookkeeping(settings):
     log = EventLog(run.events_path)
     steps = settings.scaled(1_000_000)
     per_line = 100
-    log.write("train", member=0, step=0, steps_per_epoch=5000, epochs=steps // 5000)
+    log.write(Began(member=0, step=0, steps_per_epoch=5000, epochs=steps // 5000))
     losses = np.random.default_rng(0).random(per_line).round(4).tolist()
     for step in range(per_line, steps + 1, per_line):
-        log.write("steps", member=0, step=step, loss=losses, lr=0.1, images_per_second=1000, left=1)
+        log.write(Stepped(0, step, losses, lr=0.1, images_per_second=1000, left=1))
     log.close()
     with Terminal("open", "first") as terminal:
         yield (

@@ -14,19 +14,19 @@ from engine.runs import catalog
 
 PARTS = {
     "bars and figures": lambda lines: (
-        [line[:74] for line in lines[2:24]] + lines[37:38] + [lines[38][:52]]
+        [line[:74] for line in lines[3:25]] + lines[37:38] + [lines[38][:52]]
     ),
-    "reliability": lambda lines: [line[76:] for line in lines[2:23]],
+    "reliability": lambda lines: [line[76:] for line in lines[3:24]],
 }
 
 
-def steps(terminal, count, quiet):
+def steps(terminal, count, quiet, key=None):
     """Per key: milliseconds until each part of the screen is redrawn, and the bytes."""
     records = []
     for step in range(count):
         before = PARTS["reliability"](terminal.text.splitlines())
         start = time.perf_counter()
-        terminal.press("right" if step // 20 % 2 == 0 else "left")
+        terminal.press(key or ("right" if step // 20 % 2 == 0 else "left"))
         pieces = [terminal.receive(10), *terminal.collect(quiet)]
         frames = []
         for arrived, data in pieces:
@@ -81,8 +81,11 @@ def slider(settings):
                 ),
             )
             terminal.settle(1)
+            # The first move away from the model as trained fits its calibrator, once.
+            terminal.press("right", "left")
+            terminal.settle(1 + 4 * quiet)
             plain = steps(terminal, 40, quiet / 3)
-            terminal.press("c")
+            terminal.press("0", "c")
             terminal.settle(1 + quiet)
             warm = steps(terminal, 20, quiet)
             yield (
@@ -115,10 +118,39 @@ def slider(settings):
     )
 
 
+def targets(settings):
+    """Each slider of the Targets tab, and the key that changes the goal."""
+    samples = settings.scaled(50_000)
+    np.savez(settings.folder / "a.npz", **model_outputs(settings.counts(1000), samples))
+    command("import", settings.folder / "a.npz")
+    starts = {"accuracy": 90, "review": 20, "coverage": 80, "recall": 50, "precision": 50}
+    with Terminal("open", "a") as terminal:
+        terminal.wait_for(lambda text: re.search(r"best on validation \d", text))
+        for goal in ("accuracy", "balanced"):
+            terminal.settle(1)
+            start = time.perf_counter()
+            terminal.press("g")
+            redrawn = terminal.wait_for(f"{goal.capitalize()} against τ") - start
+            yield f"{samples:,} × 1,000: the goal key, to {goal}", f"{1000 * redrawn:.0f} ms"
+        terminal.press("7")
+        for kind, value in starts.items():
+            if kind == "precision":
+                # The rarest class is hardly ever answered, so this is of the most common.
+                terminal.press("G")
+            terminal.press("=", *str(value), "enter")
+            terminal.wait_for(re.compile("promised;|refused").search)
+            terminal.settle(2)
+            taken = steps(terminal, 15, 0.3, "left")["everything"]
+            state = "refused" if "refused" in terminal.text else "promised"
+            yield f"A step of the {kind} slider, {state} (95th percentile)", f"{taken:.0f} ms"
+            terminal.press("0", "down")
+            terminal.settle(1)
+
+
 def first_run(settings):
     with Terminal() as terminal:
         curve = terminal.wait_for(
-            lambda text: re.search("[⠁-⣿]", "".join(line[:38] for line in text.splitlines()[25:36]))
+            lambda text: re.search("[⠁-⣿]", "".join(line[:38] for line in text.splitlines()[26:36]))
         )
         finished = terminal.wait_for("finished")
         yield (

@@ -16,7 +16,7 @@ REFERENCE_EPOCHS, SECOND_STAGE_EPOCHS = 200, 10 + 5
 def devices():
     import torch
 
-    return ["cuda"] * torch.cuda.is_available() + ["cpu"]
+    return ["cuda", "cpu"] if torch.cuda.is_available() else ["cpu"]
 
 
 def timed_steps(device, quick):
@@ -63,7 +63,7 @@ def resnet32(settings):
 
 def corrections(settings):
     """From the end of training to the finished report, with ResNet-32 on CIFAR-10-LT."""
-    device, limit = devices()[0], ["--limit", 2000] * settings.quick
+    device, limit = devices()[0], settings.if_quick("--limit", 2000)
     flags = "--preset cifar10-lt --model resnet32 --epochs 1 --shifts none --name a"
     command("run", "--data", settings.source("cifar10"), *flags.split(), *limit)
     run = catalog.find("a")
@@ -79,6 +79,6 @@ def corrections(settings):
     yield "The paper's second stage, extrapolated", f"{theirs:.0f} s"
     for what, ours in (("", ended - began - on_test), (", and test's", ended - began)):
         yield (
-            f"Five corrections, with the features of train and validation{what}",
+            f"All corrections, with the features of train and validation{what}",
             f"{ours:.1f} s, {theirs / ours:.1f}× as fast",
         )

@@ -10,12 +10,13 @@ from benchmarks.terminal import Terminal
 from engine.api import analyse
 
 TABS = {
-    "Explore": (r"ECE \d", r"best on validation \d"),
+    "Explore": (r"Reliability · ECE \d", r"best on validation \d"),
     "Training": ("Learning rate",),
-    "Methods": ("joint", r"^(?!.*computed)"),
+    "Methods": ("within noise", r"^(?!.*computed)"),
     "Uncertainty": (r"acc \d", "area", "AUPR"),
     "Map": ("features",),
     "Mistakes": ("taken for",),
+    "Targets": ("accepted 100%",),
 }
 """What each shows once it has something to read, and once it is complete."""
 
