@@ -53,14 +53,16 @@ def test_the_lines_that_save_a_pytorch_models_outputs():
 
 
 def test_the_api_example_and_loading_its_model():
-    loading, example = blocks("export.md", "python")
+    (loading,), (example,) = blocks("export.md", "python"), blocks("python.md", "python")
     made, loaded = {}, {}
     exec(example, made)
     exec(loading, loaded)
     assert loaded["model"](torch.tensor(made["logits"][1]).float())[
         "probabilities"
     ].numpy() == pytest.approx(made["probabilities"], abs=1e-6)
-    assert run_report(catalog.find("from-python"))["rows"][0]["ece"] == made["rows"][0]["ece"]
+    assert (
+        run_report(catalog.find("from-python"))["rows"][0]["ece"] == made["results"].as_trained.ece
+    )
 
 
 def test_the_example_calibrator_reaches_reports_and_exports():
