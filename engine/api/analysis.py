@@ -11,6 +11,7 @@ from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
+from ..analysis import keys
 from ..analysis.decision import Decided
 from ..analysis.evaluation import Evaluator
 from ..analysis.method import Method, Scoring
@@ -19,7 +20,8 @@ from ..analysis.pick import pick
 from ..analysis.predictor import Predictor
 from ..analysis.promises import Promises
 from ..analysis.shipping import Amendment, Choice, Origin, Shipment, ship
-from ..errors import InputError
+from ..analysis.slices import Slice, slices
+from ..errors import InputError, lookup
 from ..reporting import formats
 from ..reporting.model_card import ModelCard
 from ..reporting.records import Headline, Report, Row, ShippedRow
@@ -28,7 +30,7 @@ from ..runs.cache import RunCache
 from ..runs.folder import DamagedRunError, Run, has_model
 from ..runs.imported import card_of, manifest_of, save_imported
 from ..runs.records import DataCard, Manifest
-from ..types import Floats, Ints, Progress, silent
+from ..types import Array, Floats, Ints, Progress, silent
 from .changes import Changes, Purpose, amendment_of, mix_text
 from .reports import Reports, kept_headline
 
@@ -89,22 +91,33 @@ class Analysis:
         return self.outputs.classes
 
     def report(
-        self, split: str | None = None, *, tau: float | None = None, **purpose: Unpack[Purpose]
+        self,
+        split: str | None = None,
+        *,
+        tau: float | None = None,
+        by: str | None = None,
+        **purpose: Unpack[Purpose],
     ) -> dict[str, Any]:
         """Return what `ltui report --json` prints, as a dictionary. `results` is its typed form.
 
         Args:
             split: The split to score; test by default.
             tau: A τ for the rows of `tau-norm`, in place of the best one.
+            by: A column of the data's list, to get figures for each of its values.
             **purpose: A goal, a mix or targets, in place of the run's.
         """
         report: dict[str, Any] = json.loads(
-            self.for_report(**purpose).render("json", split, tau=tau)
+            self.for_report(**purpose).render("json", split, tau=tau, by=by)
         )
         return report
 
     def render(
-        self, format: str = "md", split: str | None = None, *, tau: float | None = None
+        self,
+        format: str = "md",
+        split: str | None = None,
+        *,
+        tau: float | None = None,
+        by: str | None = None,
     ) -> str:
         """Return the report as the text of a file.
 
@@ -112,20 +125,27 @@ class Analysis:
             format: 'md', 'csv', 'json' or 'html'.
             split: The split to score; test by default.
             tau: A τ for the rows of `tau-norm`, in place of the best one.
+            by: A column of the data's list, to get figures for each of its values.
         """
-        return formats.render(self.results(split, tau=tau), format)
+        return formats.render(self.results(split, tau=tau, by=by), format)
 
     def results(
-        self, split: str | None = None, *, tau: float | None = None, progress: Progress = silent
+        self,
+        split: str | None = None,
+        *,
+        tau: float | None = None,
+        by: str | None = None,
+        progress: Progress = silent,
     ) -> Report:
         """Return the report as a typed record, with `as_trained`, `shipped` and all `rows`.
 
         Args:
             split: The split to score; test by default.
             tau: A τ for the rows of `tau-norm`, in place of the best one.
+            by: A column of the data's list, to get figures for each of its values.
             progress: Called with (task, done, total) while methods are scored.
         """
-        return self._reports(split).report(tau, progress)
+        return self._reports(split).report(tau, by, progress)
 
     def predict(self, inputs: ArrayLike, **changes: Unpack[Changes]) -> Floats:
         """Return each class's calibrated probability, as (samples, classes).
@@ -289,6 +309,15 @@ class Analysis:
         """The shipped model's answers on test."""
         outcome = Results(self.evaluator).outcome(self.shipment.method, self.shipment.targets)
         return outcome.predictions.answers
+
+    def column(self, name: str, split: str) -> Array:
+        """Each sample's value in a further column of the user's list."""
+        index = lookup("column", name, {name: n for n, name in enumerate(self.card.columns)})
+        return self.outputs.arrays[keys.column(split, index)]
+
+    def slices(self, column: str, split: str, answers: Ints) -> list[Slice]:
+        """The figures of some answers for each value of a column, worst first."""
+        return slices(column, self.column(column, split), answers, self.evaluator.samples(split))
 
     def headline(self) -> Headline:
         """What lists and the header say of the run."""

@@ -11,14 +11,15 @@ import msgspec
 
 from ..analysis.method import AS_TRAINED, Method
 from ..analysis.shipping import Choice, Shipment
+from ..analysis.slices import Slice
 from ..errors import InputError
 from ..reporting.notes import near_copies_note, scoring_notes
 from ..reporting.records import ChoiceRecord, Headline, Report, Row, ShippedRow
 from ..reporting.results import Results
-from ..reporting.summary import summarise
+from ..reporting.summary import slice_sentence, summarise
 from ..runs.cache import RunCache
 from ..runs.records import DataCard, Manifest
-from ..types import Progress
+from ..types import Ints, Progress
 
 
 class Subject(Protocol):
@@ -38,6 +39,7 @@ class Subject(Protocol):
     def pick(self) -> Method: ...
     @property
     def shipment(self) -> Shipment: ...
+    def slices(self, column: str, split: str, answers: Ints) -> list[Slice]: ...
 
 
 def kept_headline(
@@ -79,21 +81,28 @@ class Reports:
         self._keep()
         return as_trained, results.shipped(row, shipment)
 
-    def report(self, tau: float | None, progress: Progress) -> Report:
-        """`tau` fixes the τ of tau-norm; the rows of a chosen classifier take its parameters."""
+    def report(self, tau: float | None, by: str | None, progress: Progress) -> Report:
+        """Score every method. The rows of the shipped classifier take its τ, unless `tau` does."""
         subject, outputs, split = self._subject, self._outputs, self._results.split
-        methods = self._methods(tau)
+        methods, shipment = self._methods(tau), subject.shipment
+        sliced = []
+        if by is not None:
+            answers = self._results.outcome(shipment.method, shipment.targets).predictions.answers
+            sliced = subject.slices(by, split, answers)
         for done, method in enumerate(methods):
             progress("Scoring methods", done, len(methods))
             self._detailed(method)
         as_trained, shipped = self.main_rows()
         rows = [self._marked(self._detailed(method), method) for method in methods]
         goal, counts = self._evaluator.scoring.goal, outputs.train_counts
+        summary = summarise(as_trained, shipped, goal)
+        if by is not None:
+            summary.append(slice_sentence(by, sliced))
         return Report(
             run=subject.name,
             status=subject.manifest.status,
             goal=goal,
-            summary=summarise(as_trained, shipped, goal),
+            summary=summary,
             split=split,
             n=len(outputs.labels(split)),
             fitted_on=outputs.fit_split,
@@ -101,7 +110,11 @@ class Reports:
             train_counts=None if counts is None else counts.tolist(),
             groups=outputs.tier_names if outputs.tiers else None,
             support=self._results.samples.support.tolist(),
+            folds=None if outputs.folds(split) is None else len(outputs.by_fold),
             group_by=subject.card.group_by,
+            untested=[outputs.classes[index] for index in subject.card.untested],
+            by=by,
+            slices=sliced,
             scoring=self._evaluator.scoring,
             as_trained=as_trained,
             shipped=shipped,

@@ -33,7 +33,9 @@ class Config:
 
     data: str = option("digits", DATA, "A data set's name, or a path to images.")
     path_column: str | None = option(None, DATA, "A list's column of image paths or ids.")
-    label_column: str | None = option(None, DATA, "A list's column of labels.")
+    label_column: str | None = option(
+        None, DATA, "A list's column of labels; a,b,c if one-hot; none to take the class folders."
+    )
     images: str | None = option(None, DATA, "The folder that has a list's images.")
     group_by: str | None = option(
         None, DATA, "The column whose values, such as patients, each stay in one split; or none."

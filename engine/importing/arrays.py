@@ -24,6 +24,8 @@ class Imported:
     outputs: Outputs
     notes: list[str] = field(default_factory=list)
     """The first says how the input was read, unless its names say it all."""
+    columns: list[str] = field(default_factory=list)
+    """The names of a table's further columns."""
 
 
 def from_arrays(
@@ -59,6 +61,7 @@ def from_proposal(proposal: Proposal, flags: ImportFlags, groups: tuple[int, int
     arrays: dict[str, Array] = {}
     for name, split in proposal.splits.items():
         arrays |= _split_arrays(name, split, numbering, head, has_scores=width is not None)
+        arrays |= _column_arrays(name, split, proposal.columns)
     notes = plausibility.check(proposal, numbering, arrays, flags)
 
     from_probabilities = any(
@@ -73,7 +76,17 @@ def from_proposal(proposal: Proposal, flags: ImportFlags, groups: tuple[int, int
         arrays = _with_validation(arrays, held_out[0], notes)
     if reading := proposal.reading():
         notes.insert(0, reading)
-    return Imported(Outputs(numbering.classes, arrays, counts, groups, from_probabilities), notes)
+    outputs = Outputs(numbering.classes, arrays, counts, groups, from_probabilities)
+    return Imported(outputs, notes, list(proposal.columns))
+
+
+def _column_arrays(name: str, split: ByRole, columns: dict[str, Array]) -> dict[str, Array]:
+    """A split's rows of the further columns. Its labels may be from another file; answers never."""
+    if not columns:
+        return {}
+    roles = (*SCORE_ROLES, "predictions", "confidences")
+    rows = next(array.table_rows for role, array in split.items() if role in roles)
+    return {keys.column(name, n): values[rows] for n, values in enumerate(columns.values())}
 
 
 def _class_count(proposal: Proposal) -> int:

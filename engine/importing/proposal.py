@@ -138,6 +138,8 @@ class Proposal:
     splits: dict[str, ByRole]
     shared: dict[SharedRole, Named] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)
+    columns: dict[str, Array] = field(default_factory=dict)
+    """A table's further columns, for slices: by name, the text of every data row."""
 
     def arrays(self, *roles: ArrayRole) -> Iterator[Named]:
         """Go through the arrays of every split that have one of these roles."""

@@ -1,5 +1,7 @@
 """Imported outputs as a run, and what the user is told of them."""
 
+from dataclasses import replace
+
 from ..analysis.classifiers import CLASSIFIERS, available, can_fit
 from ..analysis.keys import MODEL
 from ..analysis.method import Scoring
@@ -42,7 +44,7 @@ def save(
     """Make a run. If it has heads to fit, also return the worker that is fitting them."""
     outputs = imported.outputs
     scoring.shares(outputs)  # Refuses a mix that does not fit.
-    card = card_of(outputs, imported.notes)
+    card = replace(card_of(outputs, imported.notes), columns=imported.columns)
     writer = save_imported(name, outputs, manifest_of(origin, scoring), card)
     if can_fit(outputs):
         return writer.run, control.launch(writer)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..analysis.texts import encode_texts
 from ..errors import InputError, listing
 from ..labels import SPLIT_COLUMNS
 from ..tables import Table, key, read_table
@@ -16,6 +17,9 @@ from .proposal import SCORE_ROLES, ArrayRole, ByRole, ImportFlags, Named, Propos
 from .roles import BOOKKEEPING, ID, TRUTH, flagged_names, role_of, spelled, usual_role
 
 MAX_SPLITS = 1000
+
+KEPT_COLUMNS = 20
+"""Of those that have no role. More are likely another model's scores."""
 
 
 def read(path: Path, flags: ImportFlags) -> Table:
@@ -117,8 +121,17 @@ def propose(table: Table, flags: ImportFlags, joined: ByRole, splits: Named | No
         _check_label_is_no_answer(table, chosen, unused)
     taken = {array.name for array in chosen.values()}
     passed_over = [name for name in offered if name not in taken]
-    left = [table.names[n] for n in unused if not spelled(table.names[n], BOOKKEEPING)]
-    return Proposal(by_split(chosen, split_column(table) or splits), unused=passed_over + left)
+    left = [n for n in unused if not spelled(table.names[n], BOOKKEEPING)]
+    columns = {
+        table.names[n]: encode_texts(table.text(n, allow_blank=True))
+        for n in left[:KEPT_COLUMNS]
+        if not table.holds_lists(n)
+    }
+    return Proposal(
+        by_split(chosen, split_column(table) or splits),
+        unused=passed_over + [table.names[n] for n in left],
+        columns=columns,
+    )
 
 
 def _by_header(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..analysis.intervals import Gain
 from ..analysis.tally import GOAL_NAMES, Goal
@@ -16,6 +17,27 @@ from .sheets import Sheet
 UNSHOWN_OPTIONS = ("threads", "device")
 
 
+LISTED_CLASSES = 30
+
+
+@dataclass(frozen=True)
+class ClassChange:
+    """One class's figures less those of the first run, on its `n` shared samples."""
+
+    name: str
+    n: int
+    recall: float
+    f1: float
+
+
+class Pairing(NamedTuple):
+    """A run beside the first, on the samples that both scored."""
+
+    shared: int
+    gain: Gain
+    changes: list[ClassChange]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Compared:
     """One run of a comparison."""
@@ -27,15 +49,20 @@ class Compared:
     goal: Goal
     as_trained: Row
     shipped: ShippedRow
+    shared: int | None
+    """The number of samples that the first run scored too."""
     gain_over_first: Gain | None
-    """In the first run's goal, where both were scored on the same samples."""
+    """On those, in the first run's goal."""
+    class_changes: list[ClassChange]
     config: Options
     preprocessing: Preprocessing | None
     published: dict[str, Published] | None
 
 
 def comparison_sheets(records: list[Compared]) -> list[Sheet]:
-    return [sheet for sheet in (_results(records), _differences(records)) if sheet.rows]
+    """The results, each class's change, and how the runs differ."""
+    sheets = _results(records), _class_changes(records), _differences(records)
+    return [sheet for sheet in sheets if sheet.rows]
 
 
 def _results(records: list[Compared]) -> Sheet:
@@ -76,6 +103,7 @@ def _results(records: list[Compared]) -> Sheet:
         ("  macro-F1", lambda r: percent(r.shipped.macro_f1)),
         (f"  {goal} at 95%", lambda r: span(r.shipped.intervals.of_goal(first.goal))),
         ("  against the first run", gain),
+        ("    on shared samples", lambda r: f"{r.shared:,}" if r.shared else ""),
         ("  mean precision", lambda r: percent(r.shipped.macro_precision)),
         ("  mean average precision", lambda r: percent(r.shipped.mean_average_precision)),
         (f"  {' / '.join(TIERS)}", tiers),
@@ -86,6 +114,27 @@ def _results(records: list[Compared]) -> Sheet:
     header = ["", *(record.run for record in records)]
     caption = " ".join(f"{r.run}: {warning}." for r in records for warning in r.shipped.warnings)
     return Sheet("Results, in percent", header, [row for row in rows if any(row[1:])], 1, caption)
+
+
+def _class_changes(records: list[Compared]) -> Sheet:
+    paired = {r.run: {c.name: c for c in r.class_changes} for r in records if r.class_changes}
+    names = list(dict.fromkeys(name for changes in paired.values() for name in changes))
+    caption = ""
+    if len(names) > LISTED_CLASSES:
+        caption = f"The {LISTED_CLASSES} that changed most, of {len(names):,}; --json has all."
+        names.sort(key=lambda name: -max(abs(c[name].f1) for c in paired.values() if name in c))
+
+    def cells(change: ClassChange | None) -> list[str]:
+        if change is None:
+            return ["", "", ""]
+        return [f"{change.n:,}", f"{100 * change.recall:+.1f}", f"{100 * change.f1:+.1f}"]
+
+    rows = [
+        [name, *(cell for changes in paired.values() for cell in cells(changes.get(name)))]
+        for name in names[:LISTED_CLASSES]
+    ]
+    header = ["class", *(title for run in paired for title in (f"{run}: samples", "recall", "F1"))]
+    return Sheet(f"Each class against {records[0].run}, in points", header, rows, 1, caption)
 
 
 def _preprocessing(record: Compared) -> dict[str, str]:

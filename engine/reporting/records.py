@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from ..analysis.intervals import Gain, Interval
 from ..analysis.method import Method, Scoring
 from ..analysis.shipping import Origin
+from ..analysis.slices import Slice
 from ..analysis.tally import Goal
 from ..analysis.targets import Target, Targets
 from ..analysis.tiers import Tier
@@ -218,7 +219,14 @@ class Report:
     groups: list[str] | None
     """The tier of each class."""
     support: list[int]
+    folds: int | None
+    """Their number, if the split is cross-validated."""
     group_by: str | None
+    untested: list[str]
+    """The classes that lie within one group, and so were never scored on a new source."""
+    by: str | None
+    slices: list[Slice]
+    """The shipped model's figures for each value of the column `by`."""
     scoring: Scoring
     as_trained: Row
     shipped: ShippedRow
@@ -228,6 +236,10 @@ class Report:
     config: Options
     preprocessing: Preprocessing | None
     published: dict[str, Published] | None
+
+    @property
+    def scored_on(self) -> str:
+        return f"{self.split}, cross-validated in {self.folds} folds" if self.folds else self.split
 
     @property
     def head_to_tail(self) -> list[int]:

@@ -9,6 +9,8 @@ from .columns import COLUMNS, cells
 from .figures import percent, signed_span, span
 from .records import Report, Row
 
+LISTED_SLICES = 20
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -50,12 +52,13 @@ def classifiers(report: Report) -> Sheet:
         ]
         for family, rows in families.items()
     ]
+    calibrated = "" if after == "none" else f"ECE+ is after {after}. "
     caption = (
         f"Gain is in {GOAL_NAMES[report.goal]}, over joint, which is the model as trained; ~ is"
-        f" within noise. ECE+ is after {after}. * the pick"
+        f" within noise. {calibrated}* the pick"
     )
     caption += "; < your choice." if any(row.chosen for row in report.rows) else "."
-    title = f"{report.run}: {report.split}, {report.n:,} samples, in percent"
+    title = f"{report.run}: {report.scored_on}, {report.n:,} samples, in percent"
     return Sheet(title, ["classifier", *names, "ECE+"], lines, caption=caption)
 
 
@@ -168,9 +171,10 @@ def calibration_by_tier(report: Report) -> Sheet:
 
 def per_class(report: Report) -> Sheet:
     shipped, counts, areas = report.shipped, report.train_counts, report.shipped.average_precision
+    untested = set(report.untested)
     rows = [
         [
-            report.classes[index],
+            report.classes[index] + (" †" if report.classes[index] in untested else ""),
             report.groups[index] if report.groups else "",
             f"{counts[index]:,}" if counts else "",
             f"{report.support[index]:,}",
@@ -187,12 +191,34 @@ def per_class(report: Report) -> Sheet:
     header = ["class", "group", "train", report.split, "answered"]
     header += ["was", "recall", "interval", "precision", "F1", "AP"]
     caption = "Was is the recall as trained; AP is average precision."
+    if untested:
+        caption += " † lies within one group, so it is untested on new sources."
     return Sheet("The shipped model per class, head to tail", header, rows, 2, caption)
 
 
-def main_sheets(report: Report) -> list[Sheet]:
+def by_column(report: Report, most: int | None) -> Sheet:
+    """The shipped model on each slice, worst first."""
+    rows = [
+        [
+            each.value or "(blank)",
+            "really worse" if each.worse else "",
+            f"{each.n:,}",
+            percent(each.accuracy),
+            span(each.intervals["accuracy"]),
+            percent(each.macro_f1),
+            span(each.intervals["macro_f1"]),
+        ]
+        for each in report.slices[:most]
+    ]
+    header = [report.by or "", "", "samples", "accuracy", "interval", "macro-F1", "interval"]
+    hidden = len(report.slices) - len(rows)
+    caption = f"--all shows {hidden:,} more." if hidden else ""
+    return Sheet(f"The shipped model by {report.by}, worst first", header, rows, 2, caption)
+
+
+def main_sheets(report: Report, slices: int | None = LISTED_SLICES) -> list[Sheet]:
     """What fits on a screen or two."""
-    sheets = [classifiers(report), calibration(report)]
+    sheets = [by_column(report, slices), classifiers(report), calibration(report)]
     if report.as_trained.shifts or len(confidence_methods(report)) > 2:
         sheets += [uncertainty(report), unknown_classes(report)]
     return [_trimmed(sheet, report) for sheet in sheets if sheet.rows]
@@ -200,15 +226,16 @@ def main_sheets(report: Report) -> list[Sheet]:
 
 def all_sheets(report: Report) -> list[Sheet]:
     more = calibration_by_tier(report), all_methods(report), per_class(report)
-    return [*main_sheets(report), *(_trimmed(sheet, report) for sheet in more if sheet.rows)]
+    return [*main_sheets(report, None), *(_trimmed(sheet, report) for sheet in more if sheet.rows)]
 
 
 def _trimmed(sheet: Sheet, report: Report) -> Sheet:
     """Without blank columns, or those of the tiers where there are no training counts."""
+    blank = ("",) if report.as_trained.reliability else ("", "n/a")
     kept = [
         n
         for n, name in enumerate(sheet.header)
-        if any(row[n] for row in sheet.rows) and (report.groups or name not in TIERS)
+        if any(row[n] not in blank for row in sheet.rows) and (report.groups or name not in TIERS)
     ]
     header, *rows = ([row[n] for n in kept] for row in (sheet.header, *sheet.rows))
     return replace(sheet, header=header, rows=rows, names=sum(n < sheet.names for n in kept))

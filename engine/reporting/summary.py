@@ -1,5 +1,6 @@
 """What is shipped, what it gains and what it costs, in sentences."""
 
+from ..analysis.slices import Slice
 from ..analysis.tally import GOAL_NAMES, Goal
 from ..errors import listing
 from .figures import percent, span
@@ -79,3 +80,13 @@ def promise_sentence(promise: Promise) -> str:
         f" Below the target: {listing(promise.short_classes, 8)}." if promise.short_classes else ""
     )
     return f"For {promise.target}: {figures}.{short}"
+
+
+def slice_sentence(column: str, slices: list[Slice]) -> str:
+    """Which values of a column are really worse."""
+    worse = [
+        f"{each.value or '(blank)'} ({percent(each.accuracy)})" for each in slices if each.worse
+    ]
+    if not worse:
+        return f"No value of {column} has a lower accuracy than the rest, beyond noise."
+    return f"Accuracy is really lower than elsewhere where {column} is {listing(worse, 5)}."

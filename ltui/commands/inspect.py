@@ -57,6 +57,10 @@ def report(
         ),
     ] = None,
     tau: Annotated[float | None, typer.Option(help="Fix the τ of tau-norm.")] = None,
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Also figures for each value of a column of the list."),
+    ] = None,
     bins: Bins = BINS,
     binning: Binning = "width",
     everything: Annotated[
@@ -83,7 +87,7 @@ def report(
     analysis = api.open(run).for_report(**changes_of(flags))  # type: ignore[misc]
     analysis = analysis.rescored(replace(analysis.scoring, bins=bins, binning=binning))
     with progress_line() as progress:
-        results = analysis.results(split, tau=tau, progress=progress)
+        results = analysis.results(split, tau=tau, by=by, progress=progress)
     if render and output:
         # The mark tells Excel that the text is UTF-8.
         write_output(

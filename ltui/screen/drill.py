@@ -1,26 +1,36 @@
 """From a class, a pair or a confidence bin down to its samples."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from engine.types import Ints
+from engine.types import Array, Ints
 from ltui.screen.figures import Confidence
+
+
+class SliceRows(NamedTuple):
+    """The samples whose `values` of a column are one `value`."""
+
+    column: str
+    values: Array
+    value: str
 
 
 @dataclass(frozen=True)
 class Query:
-    """The samples of a class, of a class and an answer, or of a confidence bin."""
+    """The samples of a class, of a class and an answer, of a confidence bin, or of a slice."""
 
     true: int | None = None
     answered: int | None = None
     bin: int | None = None
+    slice: SliceRows | None = None
 
     def rows(self, confidence: Confidence) -> Ints:
         """The most confident mistakes first, then the right ones from the least confident."""
         predictions = confidence.predictions
         labels = confidence.view.outputs.labels(confidence.view.split)
-        wanted = np.ones(len(labels), bool)
+        wanted = self.slice.values == self.slice.value if self.slice else np.ones(len(labels), bool)
         for values, value in (
             (labels, self.true),
             (predictions.answers, self.answered),
@@ -34,6 +44,8 @@ class Query:
 
     def title(self, confidence: Confidence) -> str:
         names = confidence.view.outputs.classes
+        if self.slice:
+            return f"{self.slice.column} is {self.slice.value}"
         if self.true is None:
             assert self.bin is not None
             assert confidence.reliability

@@ -52,6 +52,17 @@ class View:
         return CLASSIFIERS[self.method.classifier].has_tau
 
     @property
+    def cross_validated(self) -> bool:
+        return self.outputs.folds(self.split) is not None
+
+    @property
+    def split_name(self) -> str:
+        """The split, in a word."""
+        if self.cross_validated:
+            return "cross-validated"
+        return "validation" if self.split == "val" else self.split
+
+    @property
     def answering(self) -> "View":
         """Without the targets that leave every answer as it is."""
         return replace(self, targets=tuple(t for t in self.targets if t.of_class is not None))

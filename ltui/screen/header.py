@@ -32,7 +32,9 @@ def draw_header(session: Session, titles: Sequence[str], current: int, width: in
     if view and view.split == view.outputs.test_split != view.outputs.fit_split:
         grid.put_right(width, TABS_LINE, " TEST ", "alert")
     elif view:
-        grid.put_right(width - 1, TABS_LINE, view.split, "muted")
+        grid.put_right(
+            width - 1, TABS_LINE, "folds" if view.cross_validated else view.split, "muted"
+        )
     return grid
 
 

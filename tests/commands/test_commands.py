@@ -203,3 +203,44 @@ def test_light_commands_never_import_torch(arguments):
     )
     assert " engine" in done.stderr
     assert not re.search(r"\| +(torch|sklearn)\b", done.stderr)
+
+
+def test_choose_keeps_a_choice_says_what_it_costs_and_refuses_what_cannot_be_promised():
+    run = saved_run(long_tailed())
+    said = ltui("choose", "imported", "--classifier", "logit-adjust", "--tau", 5).stdout
+    assert all(
+        words in said for words in ("Ships logit-adjust, τ = 5.00", "clearly worse", "It costs")
+    )
+    assert "clearly worse" in ltui("ls").stdout
+    error = ltui("choose", "imported", "--target-recall", "9=0.99", status=2).stderr
+    assert re.search(r"validation has 60 9; a recall of 0.99 needs about 2\d\d", error)
+    assert "CLASS=X" in ltui("choose", "imported", "--target-recall", "0.9", status=2).stderr
+    assert run.choice().targets == ()
+    ltui("choose", "imported", "--forget")
+    assert run.choice() is None
+
+
+def write_sites():
+    """A table of predictions whose night rows are mostly wrong."""
+    rng = np.random.default_rng(0)
+    site, labels = rng.choice(["day", "dusk", "night"], 900), rng.integers(3, size=900)
+    answers = np.where(
+        rng.random(900) < np.where(site == "night", 0.5, 0.9), labels, (labels + 1) % 3
+    )
+    rows = (f"{a},{b},{c}" for a, b, c in zip(labels, answers, site, strict=True))
+    Path("sites.csv").write_text("\n".join(["label,prediction,site", *rows]))
+    return np.mean((answers == labels)[site == "night"])
+
+
+def test_a_report_by_a_column_points_out_the_worse_slice():
+    at_night = write_sites()
+    ltui("import", "sites.csv")
+    found = report("sites", "--by", "site")["slices"]
+    assert [(each["value"], each["accuracy"]) for each in found if each["worse"]] == [
+        ("night", at_night)
+    ]
+    assert (
+        "really lower than elsewhere where site is night"
+        in ltui("report", "sites", "--by", "site").stdout
+    )
+    assert "did you mean 'site'" in ltui("report", "sites", "--by", "sites", status=2).stderr

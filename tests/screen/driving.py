@@ -2,6 +2,9 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
+from textual import events
+from textual.keys import _character_to_key
+
 from ltui.screen.app import Explorer
 
 
@@ -30,6 +33,15 @@ async def settle(pilot, timeout=200):
             return
         await asyncio.sleep(0.01)
     raise TimeoutError
+
+
+async def tap(pilot, key):
+    """Send a key without waiting for the CPU to fall idle, as `pilot.press` does."""
+    character = key if len(key) == 1 else None
+    pilot.app.post_message(events.Key(_character_to_key(key) if character else key, character))
+    for _ in range(3):
+        await pilot._wait_for_screen()
+        await asyncio.sleep(0.002)
 
 
 async def press(pilot, *keys):

@@ -8,7 +8,7 @@ from engine.config.request import resolve
 from engine.runs import control
 from ltui.screen.screens.run import TABS
 from tests.helpers import long_tailed, saved_run, wait_until
-from tests.screen.driving import opened, settle, text
+from tests.screen.driving import opened, settle, tap, text
 
 LEAVING = ("quit", "leave", "tab(", "next_tab", "command_palette")
 
@@ -54,21 +54,21 @@ async def test_no_key_or_size_breaks_the_screen(kind, request, monkeypatch):
     async with opened(run, ascii_only=ascii_only) as pilot:
         app = pilot.app
         for number in rng.sample(range(len(TABS)), len(TABS)):
-            await pilot.press(str(number + 1))
+            await tap(pilot, str(number + 1))
             assert isinstance(app.screen.tab, TABS[number])
             # One key for each action that the tab, its slider, the screen and the app define.
             bindings = (bound.binding for bound in app.screen.active_bindings.values())
             keys = {b.action: b.key for b in bindings if not b.action.startswith(LEAVING)}
             for action in rng.sample(sorted(keys), len(keys)):
-                await pilot.press(keys[action])
+                await tap(pilot, keys[action])
                 if rng.random() < 0.1:
                     odd = rng.randint(1, 70), rng.randint(1, 20)
                     await pilot.resize_terminal(*rng.choice([(80, 24), (200, 60), odd]))
                 assert text(pilot).isascii() or not ascii_only
-                if action == "export":
+                if action == "export" and kind != "live":
                     await settle(pilot)
                 if len(app.screen_stack) > 2 and action not in ("export", "stop"):
-                    await pilot.press(rng.choice(["enter", "down"]))
+                    await tap(pilot, rng.choice(["enter", "down"]))
                 while len(app.screen_stack) > 2:
-                    await pilot.press("escape")
+                    await tap(pilot, "escape")
         assert app.screen.session.workers.problem is None

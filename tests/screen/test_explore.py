@@ -1,5 +1,6 @@
 import asyncio
 import csv
+import re
 import shutil
 from pathlib import Path
 
@@ -16,9 +17,18 @@ from engine.analysis.shipping import Choice
 from engine.analysis.tally import GOALS
 from engine.analysis.targets import Target
 from engine.api import Analysis
+from engine.runs import catalog
 from engine.runs.maps import saved_umap
-from tests.commands.test_commands import ODD_NAMES
-from tests.helpers import evaluator_of, long_tailed, plain_ece, plain_scores, run_report, saved_run
+from tests.commands.test_commands import ODD_NAMES, write_sites
+from tests.helpers import (
+    evaluator_of,
+    long_tailed,
+    ltui,
+    plain_ece,
+    plain_scores,
+    run_report,
+    saved_run,
+)
 from tests.screen.driving import opened, press, settle, text
 
 
@@ -281,3 +291,13 @@ async def test_a_run_that_is_deleted_under_the_screen_leaves_it_alive():
         pilot.app.screen.session.watcher.poll()
         await press(pilot, "right")
         assert pilot.app.screen.session.watcher.state.status == "foreign"
+
+
+async def test_slices_by_a_column_lead_to_their_samples():
+    at_night = write_sites()
+    ltui("import", "sites.csv")
+    async with opened(catalog.find("sites")) as pilot:
+        await press(pilot, "6", "v", "v", "v")
+        assert re.search(rf"! night .* {100 * at_night:.1f}", text(pilot))
+        await press(pilot, "enter")
+        assert "site is night" in text(pilot)

@@ -32,7 +32,7 @@ from ltui.screen.session import Session
 from ltui.screen.tabs.tab import Tab
 from ltui.screen.tabs.training import loss_chart
 from ltui.screen.widgets.canvas import Contents, Panel, notice
-from ltui.screen.widgets.method_slider import SPLIT_NAMES, MethodSlider
+from ltui.screen.widgets.method_slider import MethodSlider
 from ltui.status import short_number
 
 ORDERS = ("head → tail", "worst first", "most changed", "by name")
@@ -169,8 +169,7 @@ class ExploreTab(Tab):
         order = self.order
         if order == "head → tail" and view.outputs.train_counts is None:
             order = "in order"
-        split = SPLIT_NAMES.get(view.split, view.split)
-        title = f"{self.figure}{' per class' if width > 47 else ''}, {order} ({split})"
+        title = f"{self.figure}{' per class' if width > 47 else ''}, {order} ({view.split_name})"
         if not len(shown):
             return notice(
                 title,

@@ -24,7 +24,6 @@ from ltui.draw.tables import TableLayout
 from ltui.screen.session import Session
 from ltui.screen.tabs.tab import Tab
 from ltui.screen.widgets.canvas import Contents, Panel, notice
-from ltui.screen.widgets.method_slider import SPLIT_NAMES
 from ltui.screen.widgets.rows import table_rows
 
 DROPPED_FIRST = ("Brier", "T", "NLL", "medium", "many", "precision", "few")
@@ -150,7 +149,7 @@ class MethodsTab(Tab):
         grid = table_rows(header, shown, width, height, cursor=cursor, role=role, layout=layout)
         details = _details(rows[self.cursor.index], view.goal, width)
         grid.paste(0, min(height - DETAIL_ROWS, len(rows) + 2), details)
-        title = f"Methods on {SPLIT_NAMES.get(view.split, view.split)}"
+        title = f"Methods ({view.split_name})"
         if view.evaluator.is_only_split(view.split):
             title += ", cross-fitted"
         elif view.split == view.outputs.fit_split:

@@ -1,6 +1,6 @@
 """Mistakes: what is taken for what, and the way down to the samples."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
@@ -11,7 +11,9 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
 from engine.analysis.confusion import Confusion
-from engine.reporting.figures import percent
+from engine.analysis.slices import Slice
+from engine.api import Analysis
+from engine.reporting.figures import percent, span
 from ltui.draw.confusion import confusion_matrix
 from ltui.draw.grid import Grid
 from ltui.screen import drill
@@ -29,21 +31,42 @@ from ltui.screen.widgets.rows import table_rows
 PAIRS, CLASSES, BINS = LISTS = ("Most confused pairs", "Worst classes", "Confidence bins")
 
 
+class ByColumn(NamedTuple):
+    """The list of slices by a column of the user's data."""
+
+    name: str
+
+
+class SlicesQuestion(NamedTuple):
+    analysis: Analysis
+    figures: Figures
+    column: str
+
+
+class Sliced(NamedTuple):
+    column: str
+    slices: list[Slice]
+
+
 class ListedRow(NamedTuple):
     cells: list[str]
     query: drill.Query
 
 
+Entries = tuple[list[str], int, Callable[[int], ListedRow]]
+"""A list's header, its length, and a way to get any row."""
+
+
 class MistakesTab(Tab):
     TITLE = "Mistakes"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("v", "switch_list", "List pairs, classes or confidence bins"),
+        Binding("v", "switch_list", "List pairs, classes, confidence bins, or slices by a column"),
         Binding("enter", "samples", "See the samples"),
     ]
     HINTS: ClassVar = [
         ("↑↓", "row"),
         ("enter", "samples"),
-        ("v", "pairs/classes/bins"),
+        ("v", "other lists"),
         ("←→", "slide"),
         ("t", "test"),
         ("m", "method"),
@@ -52,7 +75,8 @@ class MistakesTab(Tab):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.kind = PAIRS
+        self.kind: str | ByColumn = PAIRS
+        self._slices = self.background(_compute_slices)
         self.matrix = Panel(self._matrix, id="matrix")
         self.list = Panel(self._list)
         self.preview = Panel(self._preview, id="preview")
@@ -74,17 +98,22 @@ class MistakesTab(Tab):
         has_pictures = view and view.outputs.samples(view.split, "paths") is not None
         self.preview.display = self.size.height >= 32 and bool(has_pictures)
         figures, place = session.figures or session.absence(), (self.kind, self.cursor.index)
+        if isinstance(self.kind, ByColumn) and session.figures and session.watcher.analysis:
+            self._slices.ask(
+                SlicesQuestion(session.watcher.analysis, session.figures, self.kind.name)
+            )
         self.matrix.redraw(figures, place)
-        self.list.redraw(figures, place, self.kind == BINS and session.confidence)
-        self.preview.redraw(session.confidence, place)
+        self.list.redraw(figures, place, session.confidence, self._slices.latest)
+        self.preview.redraw(session.confidence, place, self._slices.latest)
         self.slider.redraw()
 
-    def entries(self) -> tuple[list[str], int, Callable[[int], ListedRow]]:
-        """The list's header, its length, and a way to get any row."""
+    def entries(self) -> Entries:
         assert self.session.figures
         figures, confidence = self.session.figures, self.session.confidence
         outputs, tally = figures.view.outputs, figures.tally
         names = outputs.classes
+        if isinstance(self.kind, ByColumn):
+            return self._slice_entries(self.kind.name, figures)
         if self.kind == PAIRS:
             pairs = self._confusion(figures).mistakes()
 
@@ -120,6 +149,19 @@ class MistakesTab(Tab):
 
         return ["confidence", "", "count", "right %"], len(filled), band
 
+    def _slice_entries(self, column: str, figures: Figures) -> Entries:
+        analysis, sliced = self.session.watcher.analysis, self._slices.latest
+        assert analysis
+        found = sliced.slices if sliced and sliced.column == column else []
+
+        def one(n: int) -> ListedRow:
+            each, values = found[n], analysis.column(column, figures.view.split)
+            name = f"{'! ' if each.worse else ''}{each.value or '(blank)'}"
+            cells = [name, f"{each.n:,}", percent(each.accuracy), span(each.intervals["accuracy"])]
+            return ListedRow(cells, drill.Query(slice=drill.SliceRows(column, values, each.value)))
+
+        return [column, "count", "right %", "at 95%"], len(found), one
+
     def selected(self) -> drill.Query | None:
         if not self.session.figures:
             return None
@@ -127,7 +169,12 @@ class MistakesTab(Tab):
         return entry(min(self.cursor.index, count - 1)).query if count else None
 
     def action_switch_list(self) -> None:
-        self.kind, self.cursor.index = after(self.kind, LISTS), 0
+        analysis = self.session.watcher.analysis
+        lists: list[str | ByColumn] = [
+            *LISTS,
+            *map(ByColumn, analysis.card.columns if analysis else ()),
+        ]
+        self.kind, self.cursor.index = after(self.kind, lists), 0
         self.sync()
 
     def action_samples(self) -> None:
@@ -155,7 +202,9 @@ class MistakesTab(Tab):
         return "Confusion, % of each row's class", grid, footer
 
     def _list(self, width: int, height: int) -> Contents:
-        title = self.kind
+        title = (
+            self.kind if isinstance(self.kind, str) else "Slices, worst first; ! is beyond noise"
+        )
         if not self.session.figures:
             return notice(title, width, height, "")
         header, count, entry = self.entries()
@@ -192,3 +241,8 @@ class MistakesTab(Tab):
 def _confusion(figures: Figures) -> Confusion:
     outputs = figures.view.outputs
     return Confusion.of(figures.answers, outputs.labels(figures.view.split), len(outputs.classes))
+
+
+def _compute_slices(question: SlicesQuestion) -> Iterator[Sliced]:
+    analysis, figures, column = question
+    yield Sliced(column, analysis.slices(column, figures.view.split, figures.answers))

@@ -18,8 +18,6 @@ from ltui.screen.widgets.slider import Slider, Track
 DECADES = 2
 """The temperature's track is logarithmic, from 0.01 to 100."""
 
-SPLIT_NAMES = {"val": "validation"}
-
 
 class MethodSlider(Slider):
     def __init__(self, session: Session) -> None:
@@ -38,7 +36,11 @@ class MethodSlider(Slider):
         view, method = self.view, self.view.method
         if not view.outputs.has_score_vectors:
             return "Only answers were given; with logits, the slider corrects the model."
-        source = SPLIT_NAMES.get(view.outputs.fit_split, view.outputs.fit_split)
+        source = (
+            "folds"
+            if view.cross_validated
+            else replace(view, split=view.outputs.fit_split).split_name
+        )
         if not view.has_tau:
             value = self._temperature()
             fitted = CALIBRATORS[method.calibrator].has_temperature
