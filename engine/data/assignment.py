@@ -34,10 +34,11 @@ class Clusters:
     def count(self) -> int:
         return len(np.unique(self.numbers))
 
-    def spanned(self, labels: Ints) -> Ints:
-        """For each class, how many clusters have an image of it."""
-        width = int(self.numbers.max()) + 1
-        return np.bincount(np.unique(labels.astype(np.int64) * width + self.numbers) // width)
+
+def spanned(groups: Ints, labels: Ints) -> Ints:
+    """Count, for each class, the groups that have an image of it."""
+    width = int(groups.max()) + 1
+    return np.bincount(np.unique(labels.astype(np.int64) * width + groups) // width)
 
 
 def assign_splits(groups: Clusters, labels: Ints) -> dict[str, Bools]:
@@ -69,11 +70,11 @@ def assign_folds(groups: Clusters, labels: Ints, count: int) -> Ints:
     if groups.count < count:
         raise InputError(f"{count} folds need {count} groups of images; there are {groups.count}")
     folds = _divide(groups, [1 / count] * count)
-    divisible = np.flatnonzero(groups.spanned(labels) > 1)
+    divisible = np.flatnonzero(spanned(groups.numbers, labels) > 1)
     moved = np.zeros(len(labels), bool)
     # A move can gather another class in one fold. No group moves twice, so this ends.
     while True:
-        spread = Clusters(folds, groups.positions).spanned(labels)
+        spread = spanned(folds, labels)
         before = moved.sum()
         for label in divisible[spread[divisible] == 1]:
             members = labels == label

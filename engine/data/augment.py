@@ -12,7 +12,7 @@ LARGEST_CUT = 0.6
 
 
 def to_float(images: Tensor) -> Tensor:
-    """Bytes as (n, height, width, channels) to 0–1 as (n, channels, height, width), unmoved."""
+    """Turn bytes of (n, height, width, channels) into 0–1 of (n, channels, height, width)."""
     return images.permute(0, 3, 1, 2).float().div_(255)
 
 
@@ -35,23 +35,25 @@ def crop_and_orient(images: Tensor, rows: Tensor, offsets: Tensor, poses: Tensor
 
 
 def cut_and_mix(images: Tensor, area: float, down: float, right: float) -> float:
-    """CutMix (Yun et al., 2019): a box of each image is replaced by that of the one before it.
+    """Replace a box of each image by that of the one before it: CutMix (Yun et al., 2019).
 
     The box's area and place are shares of what is possible. Returns the share that each one keeps.
     """
-    box = []
-    for side, place in zip(images.shape[2:], (down, right), strict=True):
-        size = int(side * (area * LARGEST_CUT) ** 0.5)
-        start = int(place * (side - size + 1))
-        box.append(slice(start, start + size))
-    part = images[:, :, box[0], box[1]]
+    height, width = images.shape[2:]
+    part = images[:, :, _stretch(height, area, down), _stretch(width, area, right)]
     part.copy_(part.roll(1, 0))
     return 1 - part.numel() / images.numel()
 
 
 def moved(images: Tensor, by: int) -> Tensor:
-    """(n, channels, height, width), moved down and right with reflected edges."""
+    """Move images of (n, channels, height, width) down and right, with reflected edges."""
     return torch.nn.functional.pad(images, (by, -by, by, -by), "reflect")
+
+
+def _stretch(side: int, area: float, place: float) -> slice:
+    size = int(side * (area * LARGEST_CUT) ** 0.5)
+    start = int(place * (side - size + 1))
+    return slice(start, start + size)
 
 
 def _reflected(size: int, offsets: Tensor) -> Tensor:

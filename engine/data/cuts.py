@@ -19,7 +19,7 @@ SHAPES: dict[str, Callable[[Ints, float], Floats]] = {
 
 
 def shaped_counts(available: Ints, shape: str, imbalance: float, classes: Sequence[str]) -> Ints:
-    """The largest counts of that shape which every class can supply."""
+    """Find the largest counts of that shape which every class can supply."""
     shares = SHAPES[shape](np.arange(len(available)), imbalance)
 
     def counts(head: int) -> Ints:
@@ -38,6 +38,7 @@ def shaped_counts(available: Ints, shape: str, imbalance: float, classes: Sequen
 
 
 def explicit_counts(available: Ints, wanted: Sequence[int], classes: Sequence[str]) -> Ints:
+    """Check that every class can supply the count that is wanted of it."""
     if len(wanted) != len(available):
         raise InputError(
             f"counts has {len(wanted)} values, but the data has {len(available)} classes; give one"

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..errors import listing
 from ..types import Bools, Ints
-from .assignment import Clusters
+from .assignment import Clusters, spanned
 from .groups import Kinship
 from .sources.source import Source
 from .splits import Splits
@@ -18,9 +18,9 @@ def near_copies_of_training(splits: Splits, kinship: Kinship, split: str) -> Boo
 def untested_classes(splits: Splits, kinship: Kinship) -> list[int]:
     """The classes whose images all lie within one group, so that none can test them on another."""
     rows = _known_rows(splits)
-    spanned = kinship.groups[rows].spanned(splits.labels[rows])
+    counts = spanned(kinship.groups.numbers[rows], splits.labels[rows])
     trained = splits.labels[splits.rows.get("train", rows[:0])]
-    return [int(label) for label in np.intersect1d(np.flatnonzero(spanned == 1), trained)]
+    return [int(label) for label in np.intersect1d(np.flatnonzero(counts == 1), trained)]
 
 
 def findings(source: Source, splits: Splits, kinship: Kinship) -> list[str]:

@@ -7,12 +7,13 @@ import numpy as np
 
 from ..errors import unknown
 from ..types import Array, Ints
-from .assignment import Clusters
+from .assignment import spanned
 from .sketches import Sketches
 from .store import Reader
 
 NONE = "none"
 FEWEST_VALUES, FEWEST_PER_CLASS = 10, 3
+NEARLY_ALL = 0.95
 
 SOURCE_WORDS = {
     "id", "uid", "uuid", "group", "source", "patient", "subject", "person", "participant", "donor",
@@ -25,7 +26,7 @@ SOURCE_WORDS = {
 PROPERTY_WORDS = {
     "age", "width", "height", "size", "area", "length", "weight", "count", "score", "confidence",
     "brightness", "hour", "month", "year", "x", "y", "xmin", "xmax", "ymin", "ymax", "angle",
-    "rating", "fold", "class", "label", "category", "type", "frames",
+    "rating", "fold", "class", "label", "category", "type", "frame", "frames", "position",
 }  # fmt: skip
 """A column whose name has one of these describes its images, as `patient_age` does."""
 
@@ -72,15 +73,15 @@ def numbered(values: Array) -> Ints:
 
 def most_classes_span(groups: Ints, labels: Ints) -> bool:
     """Whether most classes lie in enough groups to train, choose and score on different ones."""
-    spanned = Clusters(groups, np.zeros(len(groups))).spanned(labels)
-    return bool((spanned[spanned > 0] >= FEWEST_PER_CLASS).mean() > 0.5)
+    counts = spanned(groups, labels)
+    return bool((counts[counts > 0] >= FEWEST_PER_CLASS).mean() > 0.5)
 
 
 def _can_split(values: Array, numbers: Ints, labels: Ints) -> bool:
-    given = values != ""
-    return FEWEST_VALUES <= len(np.unique(numbers[given])) < given.sum() and most_classes_span(
-        numbers, labels
-    )
+    """Whether a column has enough values, and is not just a name for each image."""
+    given = numbers[values != ""]
+    enough = FEWEST_VALUES <= len(np.unique(given)) < NEARLY_ALL * len(given)
+    return enough and most_classes_span(numbers, labels)
 
 
 def _words(name: str) -> list[str]:
@@ -111,5 +112,6 @@ def _shows_in_images(sketches: Sketches, values: Ints, labels: Ints) -> bool:
 
 
 def _lies_within(inner: Ints, outer: Ints) -> bool:
-    """Whether images that share an inner value always share an outer one."""
-    return len(np.unique(np.column_stack([inner, outer]), axis=0)) == len(np.unique(inner))
+    """Whether images that share an inner value share an outer one, but for a few slips."""
+    counts = spanned(outer, inner)
+    return bool((counts[counts > 0] == 1).mean() >= NEARLY_ALL)

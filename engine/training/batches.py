@@ -93,8 +93,10 @@ class Batches:
             yield Batch(inputs, labels, mix, int(seeds[step]))
 
     def _poses(self, member: int, epoch: int) -> Ints:
-        """Each image's pose. It takes them in turn, which covers them sooner than chance does."""
-        count = POSES if self.config.turn else 2 if self.config.flip else 1
+        """Choose each image's pose. Taking them in turn covers them sooner than chance does."""
+        count = 2 if self.config.flip else 1
+        if self.config.turn:
+            count = POSES
         first = np.random.default_rng([self.config.seed, member]).integers(
             count, size=len(self.rows)
         )

@@ -60,8 +60,10 @@ class Grouping:
         features = None
         if not job.trains_backbone:
             (features,) = Extraction.frozen(job, self.reporter).of(job, distinct)
+        # Not on MPS, whose support for complex numbers depends on the version of macOS.
+        device = job.hardware.device if job.hardware.device.type == "cuda" else "cpu"
         links = find_near_copies(
-            self.read_small, distinct, features, job.hardware.device, self.reporter.progress
+            self.read_small, distinct, features, device, self.reporter.progress
         )
         return _with_exact_copies(links, job.read)
 
