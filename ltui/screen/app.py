@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, ClassVar
 # Textual reads this on import. At its 60, a frame can wait 16 ms for its turn.
 os.environ.setdefault("TEXTUAL_FPS", "240")
 
+from rich.console import RenderableType
 from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from engine.runs.folder import Run
 from ltui.screen.base import ThemedApp
-from ltui.screen.damage import SparingDriver
+from ltui.screen.driver import driver_class
 from ltui.screen.palette import DARK, LIGHT
 from ltui.screen.screens.run import RunScreen
 from ltui.screen.screens.runs import RunsScreen
@@ -38,7 +39,7 @@ class Explorer(ThemedApp):
         """Opens a run or a sweep, or else the list of runs."""
         # Without native colours, Textual turns NO_COLOR into greys, and our defaults into black.
         native = "NO_COLOR" in os.environ or None
-        super().__init__(ascii_only=ascii_only, driver_class=SparingDriver, ansi_color=native)
+        super().__init__(ascii_only=ascii_only, driver_class=driver_class(), ansi_color=native)
         self._first = first
         self.sessions: dict[Run, Session] = {}
         """The latest of each run that was opened."""
@@ -59,6 +60,11 @@ class Explorer(ThemedApp):
             from ltui.screen.screens.sweep import SweepScreen
 
             self.push_screen(SweepScreen(self._first))
+
+    def panic(self, *renderables: RenderableType) -> None:
+        """End after a crash. Where that was in reading input, Textual would report success."""
+        self._return_code = 1
+        super().panic(*renderables)
 
     def on_runs_screen_opened(self, message: RunsScreen.Opened) -> None:
         self.switch_screen(self._screen_of(message.run))

@@ -9,9 +9,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from rich.cells import cell_len
-from textual import events
-from textual.drivers.linux_driver import LinuxDriver
-from textual.message import Message
 
 TOKENS = re.compile(
     r"\x1b\[(\d+);(\d+)H|\x1b\[([\d;]*)m|([^\x1b\n]+)|\n|(\x1b\][^\x1b]*\x1b\\|.)", re.DOTALL
@@ -122,20 +119,3 @@ def _restyle(old: str, new: str) -> str:
         return f"\x1b[0;{new}m" if new else "\x1b[0m"
     changed = (part for part, before in zip(now, was, strict=True) if part != before)
     return f"\x1b[{';'.join(changed)}m"
-
-
-class SparingDriver(LinuxDriver):
-    damage: Damage
-
-    def start_application_mode(self) -> None:
-        self.damage = Damage()
-        super().start_application_mode()  # type: ignore[no-untyped-call]
-
-    def write(self, data: str) -> None:
-        if changed := self.damage.filter(data):
-            super().write(changed)
-
-    def process_message(self, message: Message) -> None:
-        if isinstance(message, events.Resize):
-            self.damage.forget()
-        super().process_message(message)
