@@ -1,5 +1,6 @@
 """The one error that users are meant to see."""
 
+import re
 import shlex
 import sys
 from collections.abc import Iterable, Mapping
@@ -37,6 +38,19 @@ def lookup(kind: str, name: str, table: Mapping[str, T]) -> T:
 def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote inside one of ours."""
     return (str(error).strip().splitlines() or [type(error).__name__])[0]
+
+
+def cause(error: BaseException) -> str:
+    """The system's words for an error, such as 'No space left on device', or else a library's."""
+    return getattr(error, "strerror", None) or first_line(error)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether an allocation failed. Only for CUDA does torch have a class for that."""
+    signs = r"out of memory|allocate memory|ALLOC_FAILED|bad_alloc|failed to map segment"
+    if isinstance(error, RuntimeError | OSError | ImportError):
+        return bool(re.search(signs, str(error)))
+    return isinstance(error, MemoryError)
 
 
 def missing_extra(module: str, extra: str) -> InputError:

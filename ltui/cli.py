@@ -3,12 +3,13 @@
 import io
 import os
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from engine import VERSION
-from engine.errors import InputError
+from engine.errors import InputError, cause, is_out_of_memory
 from engine.text import printable
 from ltui.commands import evaluate, export, importing, inspect, manage, sweep, train
 from ltui.commands.common import Ascii
@@ -50,18 +51,50 @@ def home(
 
 
 def main() -> None:
+    _open_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = app(standalone_mode=False)
         sys.stdout.flush()
     except (InputError, typer.TyperException) as error:
-        message = error.format_message() if hasattr(error, "format_message") else str(error)
-        print(f"ltui: {printable(message)}", file=sys.stderr)
+        _complain(error.format_message() if hasattr(error, "format_message") else str(error))
         status = 2
     except (KeyboardInterrupt, typer.Abort):
         status = 130
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 0
+    except SystemExit as error:
+        # Typer and Rich both turn a reader that has had enough, such as `head`, into a failure.
+        status = 0 if isinstance(error.__context__, BrokenPipeError) else error.code
+    except Exception as error:
+        if is_out_of_memory(error):
+            _complain(f"there is too little memory ({cause(error)})")
+        elif isinstance(error, OSError):
+            _complain(f"{error.filename}: {cause(error)}" if error.filename else cause(error))
+        else:
+            raise
+        status = 1
+    _flush_or_discard()
     sys.exit(status)
+
+
+def _open_closed_streams() -> None:
+    """Put the null device in the place of a closed stream, whose number a run's file would get."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+
+
+def _complain(message: str) -> None:
+    with suppress(OSError):
+        print(f"ltui: {printable(message)}", file=sys.stderr)
+
+
+def _flush_or_discard() -> None:
+    """Drop output that cannot be written, or Python would try again as it exits, and print why."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
