@@ -8,7 +8,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import BinaryIO
 
-from .errors import InputError
+from .errors import InputError, cause
 
 PARTIAL = ".partial-"
 
@@ -40,7 +40,7 @@ def write_output(path: Path, content: bytes, *, overwrite: bool = False) -> None
         with replacing(path) as file:
             file.write(content)
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+        raise InputError(f"cannot write {path}: {cause(error)}") from None
 
 
 def check_free(path: Path, *, overwrite: bool) -> None:

@@ -13,6 +13,7 @@ from .. import VERSION
 from ..files import replacing
 from ..user import secret
 from .folder import ARRAYS, CACHE, DATA, Run
+from .paths import inside
 from .records import Manifest
 
 T = TypeVar("T")
@@ -22,7 +23,6 @@ class RunCache:
     """Each file begins with a signature of its content, its question and the arrays' state."""
 
     def __init__(self, run: Run, manifest: Manifest) -> None:
-        self._folder = os.path.join(run.path, CACHE)
         files = [DATA, *(f"{ARRAYS}/{key}.npy" for key in manifest.arrays)]
         stamps = [_stamp(f"{run.path}/{file}") for file in files]
         self._state = repr((VERSION, manifest.created, manifest.revision, stamps))
@@ -30,7 +30,7 @@ class RunCache:
 
     def read(self, name: str, question: object = None) -> bytes | None:
         """What was written under this name, if it answers this question."""
-        with suppress(OSError), open(os.path.join(self._folder, name), "rb") as file:
+        with suppress(OSError), inside(self._run.path, f"{CACHE}/{name}").open("rb") as file:
             signature, content = file.readline(100).strip(), file.read()
             if hmac.compare_digest(signature, self._signature(name, question, content)):
                 return content
@@ -39,11 +39,10 @@ class RunCache:
     def write(self, name: str, content: bytes, question: object = None) -> None:
         """Keep something that can be computed again, if the folder allows."""
         with suppress(OSError):
-            if not os.path.isdir(self._folder):
-                os.mkdir(self._folder)
-            if not os.path.islink(self._folder):
-                with replacing(self._run.path / CACHE / name) as file:
-                    file.write(self._signature(name, question, content) + b"\n" + content)
+            # Without its parents: the run may have been renamed or deleted.
+            inside(self._run.path, CACHE).mkdir(exist_ok=True)
+            with replacing(inside(self._run.path, f"{CACHE}/{name}")) as file:
+                file.write(self._signature(name, question, content) + b"\n" + content)
 
     def recall(self, name: str, question: object, kind: type[T], compute: Callable[[], T]) -> T:
         """The kept answer to a question; else it is computed, and kept in place of the last one."""
@@ -63,7 +62,7 @@ class RunCache:
 
 def _stamp(path: str) -> tuple[int, int] | None:
     try:
-        status = os.stat(path)
+        status = os.lstat(path)
     except (OSError, ValueError):
         return None
     return status.st_size, status.st_mtime_ns

@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+import socket
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,13 +13,16 @@ from pathlib import Path
 from secrets import token_hex
 from urllib.parse import quote
 
-from ..errors import InputError, unknown
+from ..errors import InputError, cause, unknown
 from ..files import PARTIAL, typed_path
 from ..user import remember, remembered
 from .folder import EVENTS, MANIFEST, DamagedRunError, NewerRunError, Run
-from .liveness import LOCK
+from .liveness import LOCK, is_locked
 from .records import ACTIVE, Manifest, Status
 from .writer import RunWriter
+
+ABANDONED_AFTER = 24 * 3600
+"""Seconds after which a half-made run counts as left behind, where no lock can tell."""
 
 
 def home() -> Path:
@@ -60,21 +65,32 @@ def creating(name: str, manifest: Manifest) -> Iterator[RunWriter]:
     path = check_unused(name)
     staging = path.with_name(PARTIAL + token_hex(8))
     try:
+        _remove_abandoned(path.parent)
         staging.mkdir(parents=True)
         writer = RunWriter(Run(staging), manifest=manifest)
         writer.claim()
         yield writer
-        staging.rename(check_unused(name))
+        writer.move_to(check_unused(name))
     except OSError as error:
         raise InputError(
-            f"cannot write to {path.parent}: {error.strerror}; set $LTUI_RUNS to a folder that"
+            f"cannot write to {path.parent}: {cause(error)}; set $LTUI_RUNS to a folder that"
             " takes runs"
         ) from None
     finally:
         shutil.rmtree(staging, ignore_errors=True)
-    writer.run = Run(path)
     if not os.environ.get("LTUI_RUNS"):
         remember("roots", str(path.parent))
+
+
+def _remove_abandoned(root: Path) -> None:
+    """Delete the half-made runs of killed processes."""
+    for staging in root.glob(f"{PARTIAL}*"):
+        with suppress(OSError):
+            is_local = entry(Run(staging)).state.host == socket.gethostname()
+            is_old = time.time() - staging.stat().st_mtime > ABANDONED_AFTER
+            locked = is_locked(staging)
+            if (is_local and locked is False) or (is_old and not locked):
+                shutil.rmtree(staging)
 
 
 def find(reference: str) -> Run:
@@ -148,4 +164,4 @@ def remove(run: Run) -> None:
         else:
             shutil.rmtree(run.path)
     except OSError as error:
-        raise InputError(f"cannot delete {run.path}: {error.strerror}") from None
+        raise InputError(f"cannot delete {run.path}: {cause(error)}") from None

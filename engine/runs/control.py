@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..analysis import keys
-from ..errors import InputError
+from ..errors import InputError, cause
 from ..types import Options
 from . import catalog
 from .folder import LOG, STOP, Run
@@ -72,7 +72,7 @@ def reopen(run: Run) -> RunWriter:
         writer.manifest = replace(writer.manifest, job=None)
         writer.claim()
     except OSError as error:
-        raise InputError(f"cannot write to {run.path}: {error.strerror}") from None
+        raise InputError(f"cannot write to {run.path}: {cause(error)}") from None
     return writer
 
 
@@ -100,7 +100,7 @@ def launch(writer: RunWriter, environment: Mapping[str, str] | None = None) -> W
 
     The worker inherits the lock, so the run is never seen without an owner.
     """
-    with writer, (writer.run.path / LOG).open("wb") as log:
+    with writer, writer.run.file(LOG).open("wb") as log:
         return subprocess.Popen(
             engine_command("training.worker", str(writer.run.path), str(writer.lock)),
             stdin=subprocess.DEVNULL,
@@ -118,11 +118,11 @@ def request_stop(run: Run) -> None:
     if not state.active:
         raise InputError(f"run '{run.name}' is not running; it is {state.status}")
     try:
-        (run.path / STOP).touch()
+        run.file(STOP).touch()
         for part in run.parts():
             with suppress(InputError):
                 request_stop(part)
         if state.status == "queued" and state.job:
             subprocess.run(["scancel", "--", state.job.id], capture_output=True, check=False)
     except OSError as error:
-        raise InputError(f"cannot write to {run.path}: {error.strerror}") from None
+        raise InputError(f"cannot write to {run.path}: {cause(error)}") from None

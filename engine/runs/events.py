@@ -6,8 +6,11 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
+
+from .paths import inside
 
 PARTS = "parts"
 """The folder beside the log in which other jobs train ensemble members, with logs of their own."""
@@ -77,20 +80,24 @@ Event = Noted | Accepted | Progressed | Began | Stepped | Validated
 
 
 class EventLog:
-    """Appends events, one JSON object a line."""
+    """Appends events, one JSON object a line. It holds no file open until the first."""
 
     def __init__(self, path: Path) -> None:
-        self._file = path.open("ab", buffering=0)
-        if self._file.tell():
-            # Ends the half-written line that a killed worker may have left.
-            self._file.write(b"\n")
+        self._path = path
+        self._file: BinaryIO | None = None
+        with path.open("ab") as file:
+            if file.tell():
+                # Ends the half-written line that a killed worker may have left.
+                file.write(b"\n")
 
     def write(self, event: Event) -> None:
         line = json.dumps(msgspec.to_builtins(event), separators=(",", ":"))
+        self._file = self._file or self._path.open("ab", buffering=0)
         self._file.write(line.encode() + b"\n")
 
     def close(self) -> None:
-        self._file.close()
+        if self._file:
+            self._file.close()
 
 
 def loggable(value: float | None) -> float | None:
@@ -136,8 +143,10 @@ class History:
 
     def update(self) -> "History":
         decoder = msgspec.json.Decoder(Event)
-        for path in [*self._path.parent.glob(f"{PARTS}/*/{self._path.name}"), self._path]:
-            with suppress(OSError), path.open("rb") as file:
+        folder = self._path.parent
+        for path in [*folder.glob(f"{PARTS}/*/{self._path.name}"), self._path]:
+            name = str(path.relative_to(folder))
+            with suppress(OSError), inside(folder, name).open("rb") as file:
                 file.seek(self._read.get(path, 0))
                 whole_lines, newline, _ = file.read().rpartition(b"\n")
                 self._read[path] = self._read.get(path, 0) + len(whole_lines) + len(newline)

@@ -17,16 +17,18 @@ from ..analysis import keys
 from ..analysis.outputs import Outputs
 from ..analysis.shipping import Choice
 from ..analysis.texts import unpack_texts
-from ..errors import InputError, first_line
+from ..errors import InputError, cause
 from ..files import replacing
 from ..types import Array
 from . import liveness
 from .events import PARTS, History
-from .migrations import Format1Choice, current_manifest
+from .liveness import STOP as STOP
+from .migrations import Format1Choice, current_card, current_manifest
+from .paths import inside
 from .records import FORMAT, DataCard, Manifest
 
 MANIFEST, DATA, CHOICE = "manifest.json", "data.json", "choice.json"
-EVENTS, LIVE, LOG, STOP = "events.jsonl", "live.npz", "worker.log", "stop"
+EVENTS, LIVE, LOG = "events.jsonl", "live.npz", "worker.log"
 ARRAYS, CACHE, SCRATCH, MODELS = "arrays", "cache", "scratch", "models"
 
 T = TypeVar("T")
@@ -49,6 +51,13 @@ class Run:
     @property
     def name(self) -> str:
         return unquote(self.path.name)
+
+    def file(self, name: str) -> Path:
+        """The path of something in the folder. One that leads out of it is refused."""
+        try:
+            return inside(self.path, name)
+        except OSError as error:
+            raise DamagedRunError(f"run '{self.name}' is damaged: {cause(error)}") from None
 
     def manifest(self) -> Manifest:
         """The manifest as it was last written, in today's format."""
@@ -79,7 +88,7 @@ class Run:
         """Classes, counts and preprocessing; blank until the worker has read the images."""
         if not (self.path / DATA).exists() and not has_model(self.manifest()):
             return DataCard()
-        return self._typed(DATA, self._json(DATA), DataCard)
+        return current_card(self._typed(DATA, self._json(DATA), DataCard))
 
     @property
     def events_path(self) -> Path:
@@ -96,7 +105,7 @@ class Run:
         """The run's state, and the outputs that go with it."""
         live: dict[str, Array] = {}
         # Read first: the live arrays are removed only after the final ones are published.
-        with suppress(OSError, BadZipFile, EOFError, ValueError), np.load(self.path / LIVE) as file:
+        with suppress(OSError, BadZipFile, EOFError, ValueError), np.load(self.file(LIVE)) as file:
             live = dict(file)
         state, data = self.state(), self.data()
         return state, Outputs(
@@ -109,14 +118,15 @@ class Run:
         )
 
     def weights_path(self, member: str) -> Path:
-        return self.path / MODELS / f"{member}.safetensors"
+        return self.file(f"{MODELS}/{member}.safetensors")
 
     def part(self, index: int) -> "Run":
         """Where another job trains one member of this run's ensemble."""
-        return Run(self.path / PARTS / str(index))
+        return Run(self.file(f"{PARTS}/{index}"))
 
     def parts(self) -> list["Run"]:
-        return [Run(path.parent) for path in self.path.glob(f"{PARTS}/*/{MANIFEST}")]
+        manifests = self.file(PARTS).glob(f"*/{MANIFEST}")
+        return [Run(self.file(f"{PARTS}/{path.parent.name}")) for path in manifests]
 
     def discard_bulk(self) -> None:
         """Delete the arrays and weights of an adopted part. Its log stays, for the curves."""
@@ -140,14 +150,16 @@ class Run:
             else:
                 write_json(self.path / CHOICE, choice)
         except OSError as error:
-            raise InputError(f"cannot write to {self.path}: {error.strerror}") from None
+            raise InputError(f"cannot write to {self.path}: {cause(error)}") from None
 
     def _json(self, name: str) -> dict[str, object]:
         try:
-            content = json.loads((self.path / name).read_bytes())
+            content = json.loads(inside(self.path, name).read_bytes())
         except (OSError, ValueError) as error:
-            cause = getattr(error, "strerror", None) or first_line(error)
-            raise DamagedRunError(f"{self.path} is not a whole ltui run: {name}: {cause}") from None
+            if not self.path.exists():
+                raise DamagedRunError(f"{self.path} is gone; `ltui ls` lists the runs") from None
+            message = f"{self.path} is not a whole ltui run: {name}: {cause(error)}"
+            raise DamagedRunError(message) from None
         if not isinstance(content, dict):
             raise DamagedRunError(f"{self.path} is not an ltui run: its {name} is not ours")
         return content
@@ -160,9 +172,12 @@ class Run:
 
     def _last_words(self) -> str:
         with suppress(OSError, IndexError):
-            last = (self.path / LOG).read_text(errors="replace").strip().splitlines()[-1]
+            last = inside(self.path, LOG).read_text(errors="replace").strip().splitlines()[-1]
             return f"the worker died; its last output was: {last[:200]}"
-        return "the worker died without a word: it was killed, or its machine restarted"
+        return (
+            "the worker died without a word: it was killed, perhaps for lack of memory, or its"
+            " machine restarted"
+        )
 
 
 def has_model(manifest: Manifest) -> bool:
@@ -191,11 +206,9 @@ class _StoredArrays(Mapping[str, Array]):
             raise KeyError(key)
         if key not in self._open:
             try:
-                if ".." in key.split("/") or key.startswith("/"):
-                    raise ValueError("it lies outside the run")
-                stored = np.asarray(np.load(self._run.path / ARRAYS / f"{key}.npy", "r"))
+                stored = np.asarray(np.load(inside(self._run.path, f"{ARRAYS}/{key}.npy"), "r"))
             except (OSError, ValueError, EOFError) as error:
-                message = f"run '{self._run.name}' is damaged: array {key}: {first_line(error)}"
+                message = f"run '{self._run.name}' is damaged: array {key}: {cause(error)}"
                 raise DamagedRunError(message) from None
             self._open[key] = unpack_texts(stored) if keys.is_text(key) else stored
         return self._open[key]

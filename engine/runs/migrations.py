@@ -1,11 +1,12 @@
 """Files of earlier formats, as today's. They are converted on reading, and never rewritten."""
 
+import re
 from dataclasses import dataclass, replace
 
 from ..analysis import keys
 from ..analysis.method import Method
 from ..analysis.shipping import Choice
-from .records import FORMAT, Manifest
+from .records import FORMAT, DataCard, Manifest
 
 
 def current_manifest(manifest: Manifest) -> Manifest:
@@ -14,6 +15,12 @@ def current_manifest(manifest: Manifest) -> Manifest:
         return manifest
     config = {"goal": "balanced-accuracy", **manifest.config}
     return replace(manifest, config=config, ltui_format=FORMAT)
+
+
+def current_card(card: DataCard) -> DataCard:
+    """Version 0.2 noted unreadable images by their whole paths, which reports must not hold."""
+    above_class_folder = re.compile(r"(?<=[:,] )/(?:[^/]+/)*?(?=[^/]+/[^/]+ \()")
+    return replace(card, notes=[above_class_folder.sub("", note) for note in card.notes])
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ ACTIVE: tuple[Status, ...] = ("queued", "running")
 class SlurmJob:
     id: str
     submitted: float
+    user: int | None = None
+    """The id of the user who submitted it."""
 
 
 @dataclass(frozen=True)

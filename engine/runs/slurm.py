@@ -4,20 +4,26 @@ import os
 import re
 import signal
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from shutil import which
 from typing import Any
 
 from ..errors import InputError, first_line, missing_extra
+from ..gpus import GPU_WANTED
 from . import control
 from .folder import Run
 from .records import SlurmJob
+from .squeue import JOB_NAME
 from .writer import RunWriter
 
 WARNING_SECONDS = 30
 """Before its time is up, a job gets this long to write a checkpoint and requeue."""
+
+CLIENT_SETTINGS = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+"""The variables that say how to reach Slurm, where the rest describe the job that has them."""
 
 
 @dataclass(frozen=True)
@@ -53,15 +59,16 @@ def submit(writers: list[RunWriter], resources: Resources) -> None:
         "mem": f"{resources.memory}G" if resources.memory else None,
     }
     executor.update_parameters(
-        job_name="ltui",
+        job_name=JOB_NAME,
         signal_delay_s=WARNING_SECONDS,
         # As -P does: the job starts in the user's directory, which may have an engine.py.
-        setup=["export PYTHONSAFEPATH=1"],
+        setup=["export PYTHONSAFEPATH=1", f"export {GPU_WANTED}={resources.gpus}"],
         additional_parameters={"time": resources.time, "requeue": True},
         **{name: value for name, value in parameters.items() if value},
     )
     try:
-        jobs = executor.map_array(_Task(), [str(writer.run.path) for writer in writers])
+        with _outside_any_job():
+            jobs = executor.map_array(_Task(), [str(writer.run.path) for writer in writers])
     except submitit.core.utils.FailedJobError as error:
         problem = f"Slurm refused the job: {first_line(error)}"
         for writer in writers:
@@ -70,8 +77,25 @@ def submit(writers: list[RunWriter], resources: Resources) -> None:
         raise InputError(problem) from None
     for writer, job in zip(writers, jobs, strict=True):
         with writer:
-            queued = SlurmJob(job.job_id, time.time())
+            queued = SlurmJob(job.job_id, time.time(), os.getuid())
             writer.write(replace(writer.manifest, status="queued", job=queued))
+
+
+@contextmanager
+def _outside_any_job() -> Iterator[None]:
+    """Hide the variables of a job that this process is in, which srun would take as requests.
+
+    submitit's `clean_env` also hides SLURM_CONF and the user's own SBATCH_ACCOUNT.
+    """
+    inherited = {}
+    if "SLURM_JOB_ID" in os.environ:
+        prefixes = ("SLURM_", "SLURMD_", "SUBMITIT_", "CUDA_VISIBLE_DEVICES")
+        names = [name for name in os.environ if name.startswith(prefixes)]
+        inherited = {name: os.environ.pop(name) for name in names if name not in CLIENT_SETTINGS}
+    try:
+        yield
+    finally:
+        os.environ.update(inherited)
 
 
 class _Task:

@@ -6,6 +6,7 @@ import socket
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from .folder import (
     Run,
     write_json,
 )
+from .paths import check_contained
 from .records import DataCard, Manifest, Status
 
 
@@ -35,6 +37,7 @@ class RunWriter:
 
     def __init__(self, run: Run, lock: int | None = None, manifest: Manifest | None = None) -> None:
         """Take the run's lock, or take over the descriptor that holds it."""
+        check_contained(run.path)
         self.run = run
         self.lock = liveness.acquire(run.path) if lock is None else lock
         self.manifest = manifest or run.manifest()
@@ -50,6 +53,12 @@ class RunWriter:
         self.events.close()
         os.close(self.lock)
 
+    def move_to(self, path: Path) -> None:
+        """Rename the run's folder, and go on writing there."""
+        self.events.close()
+        self.run = Run(self.run.path.rename(path))
+        self.events = EventLog(self.run.events_path)
+
     def write(self, manifest: Manifest) -> None:
         write_json(self.run.path / MANIFEST, manifest)
         self.manifest = manifest
@@ -64,6 +73,7 @@ class RunWriter:
         for folder in (ARRAYS, MODELS, SCRATCH):
             for partial in (self.run.path / folder).rglob(f"{PARTIAL}*"):
                 partial.unlink()
+        liveness.beat(self.run.path)
         self.manifest = replace(self.manifest, host=socket.gethostname(), pid=os.getpid())
         self.set_status("running")
 
@@ -77,8 +87,9 @@ class RunWriter:
         """Save arrays. Readers see all of them or none: they count once the manifest lists them."""
         for key, array in arrays.items():
             stored = pack_texts(array) if keys.is_text(key) else np.ascontiguousarray(array)
-            with replacing(self.run.path / ARRAYS / f"{key}.npy") as file:
-                np.save(file, stored, allow_pickle=False)
+            with replacing(self.run.file(f"{ARRAYS}/{key}.npy")) as file:
+                # Given a real file, NumPy writes it from C, and drops the reason for a failure.
+                np.save(SimpleNamespace(write=file.write), stored, allow_pickle=False)
         self._revise(list(dict.fromkeys([*self.manifest.arrays, *arrays])))
 
     def snapshot(self, arrays: Mapping[str, Array]) -> None:

@@ -1,7 +1,6 @@
 """Runs a sweep's members on this machine, from a process that outlives the terminal."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -9,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..cores import cores
+from ..errors import InputError
+from ..gpus import visible_gpus
 from ..runs import control, liveness
 from ..runs.folder import Run
 from ..runs.writer import RunWriter
@@ -22,23 +23,13 @@ CORES_PER_JOB = 4
 
 def slots(jobs: int | None, *, use_gpus: bool) -> list[Slot]:
     """Share out the machine: at most one job per GPU, or without any, per core."""
-    gpus = _gpus() if use_gpus else []
+    gpus = visible_gpus() if use_gpus else []
     count = min(jobs or len(gpus) or max(cores() // CORES_PER_JOB, 1), len(gpus) or cores())
     threads = dict.fromkeys(
         ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
         str(max(cores() // count, 1)),
     )
     return [threads | ({"CUDA_VISIBLE_DEVICES": gpus[n]} if gpus else {}) for n in range(count)]
-
-
-def _gpus() -> list[str]:
-    """The GPUs that may be used, found without importing torch."""
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [name for name in visible.split(",") if name not in ("", "-1")]
-    with suppress(OSError, subprocess.SubprocessError):
-        command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-        return subprocess.check_output(command, text=True, timeout=20).split()
-    return []
 
 
 def start(writers: list[RunWriter], free: list[Slot]) -> None:
@@ -76,8 +67,10 @@ def _schedule(waiting: list[RunWriter], free: list[Slot]) -> None:
         for worker in [worker for worker in busy if worker.poll() is not None]:
             free.append(busy.pop(worker))
         while waiting and free:
-            slot = free.pop()
-            busy[control.launch(waiting.pop(0), slot)] = slot
+            # A member that was renamed or deleted while it waited must not end the others.
+            with suppress(OSError, InputError):
+                worker = control.launch(waiting.pop(0), free[-1])
+                busy[worker] = free.pop()
         time.sleep(0.1)
 
 

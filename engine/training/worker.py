@@ -15,6 +15,7 @@ from ..errors import InputError, first_line
 from ..runs import liveness
 from ..runs.events import Accepted
 from ..runs.folder import Run
+from ..runs.paths import lasting_path
 from ..runs.records import Status
 from ..runs.writer import RunWriter
 from .finish import conclude, fit_heads
@@ -84,7 +85,8 @@ def _watch(reporter: Reporter, finished: threading.Event) -> None:
 if __name__ == "__main__":
     # Training takes every core; the screen must still get one when a key is pressed.
     os.nice(5)
-    status = work(RunWriter(Run(Path(sys.argv[1])), int(sys.argv[2])))
+    _, folder, lock = sys.argv
+    status = work(RunWriter(Run(lasting_path(Path(folder))), int(lock)))
     sys.stderr.flush()
     # Unloading torch takes half a second, and everything is on disk already.
     os._exit(status != "finished")
