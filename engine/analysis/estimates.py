@@ -54,6 +54,7 @@ class Estimate:
         """
         variance = alone = float(self.residuals @ self.residuals)
         stretch = size = 1.0
+        class_size = np.ones(samples.classes)
         if samples.clusters is not None and (self.fall + self.rise).any():
             reach = (self.fall + self.rise)[samples.labels]
             cluster = samples.cluster_index
@@ -61,11 +62,15 @@ class Estimate:
             together = float((sums(cluster, reach) ** 2).sum())
             size = together / float(reach @ reach)
             stretch = float(student_stretch(reach.sum() ** 2 / together))
+            class_size = samples.class_cluster_sizes
 
         def margin(effects: Floats, bias: float) -> Margin:
-            unseen = unseen_effect(effects, samples.support)
-            # It brings its cluster along, as far as the errors that were seen do.
-            unseen *= float(cautious_effect(variance, alone, unseen**2, size))
+            # It brings its cluster along, as far as the errors that were seen do. A rare class's
+            # sample weighs much, but brings only the few of its own class that a cluster holds.
+            own = effects * cautious_effect(variance, alone, effects**2, class_size)
+            usual = samples.support @ effects**2 / max(samples.support @ effects, 1e-300)
+            whole = usual * cautious_effect(variance, alone, usual**2, size) if size > 1 else 0
+            unseen = max(unseen_effect(own, samples.support), float(whole))
             return Margin(unseen + max(bias, 0), math.sqrt(stretch**2 * variance + unseen**2))
 
         return Margins(

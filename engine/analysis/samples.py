@@ -56,6 +56,11 @@ class Samples:
         return np.bincount(cell)[cell] / self.support[self.labels]
 
     @cached_property
+    def class_cluster_sizes(self) -> Floats:
+        """Per class, how many of its samples share a sample's cluster, on average."""
+        return np.maximum(sums(self.labels, self.leverage, self.classes), 1)
+
+    @cached_property
     def _centring(self) -> tuple[Floats, Floats]:
         spread = self.leverage < 1
         return spread.astype(np.float64), np.where(spread, 1 - self.leverage, 1) ** -0.5

@@ -12,6 +12,11 @@ from numpy.typing import DTypeLike
 from ..types import Floats, Ints
 
 PROBABILITY_FLOOR = 1e-12
+TIE_BREAK = 1e-6
+"""The weight of members' own scores beside their mean probability.
+
+Members that are certain and disagree tie in probability, and rounding would then pick the answer.
+"""
 SMALL = 1 << 19
 """Up to this many scores, passes run in float64, whose `exp` is five times slower."""
 
@@ -119,7 +124,8 @@ class Scores:
         blocks = self.member_blocks(where, dtype or self.dtype)
         if len(blocks) == 1:
             return self.after.apply(blocks[0])
-        return self.after.apply(floored_log(np.mean([softmax(z) for z in blocks], axis=0)))
+        nudge = TIE_BREAK * np.mean(blocks, axis=0)
+        return self.after.apply(floored_log(np.mean([softmax(z) for z in blocks], axis=0)) + nudge)
 
 
 def softmax(z: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from difflib import get_close_matches
 from os import PathLike
 
 import numpy as np
@@ -52,7 +53,7 @@ def analyse(
     scoring = Scoring(goal, mix_text(mix), bins, binning)
     given = {name: np.asarray(values) for name, values in {**(arrays or {}), **named}.items()}
     for name in named:
-        if not given[name].ndim:
+        if not given[name].ndim or get_close_matches(name, OPTIONS, cutoff=0.8):
             raise unknown("option of analyse", name, OPTIONS)
     imported = from_arrays(given, groups=groups)
     fitted = dict(imported.outputs.arrays)

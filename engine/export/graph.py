@@ -8,7 +8,7 @@ from ..analysis.calibrators import RUNNER_UP_ROOM, Calibration, Knots
 from ..analysis.decision import Decision
 from ..analysis.heads import Head
 from ..analysis.predictor import Predictor
-from ..analysis.scores import PROBABILITY_FLOOR, Columns
+from ..analysis.scores import PROBABILITY_FLOOR, TIE_BREAK, Columns
 from ..types import Floats
 
 
@@ -55,7 +55,8 @@ def _pooled(members: list[Tensor]) -> Tensor:
     """One member's scores, or the log of several members' mean probability."""
     if len(members) == 1:
         return members[0]
-    return torch.stack(members).softmax(2).mean(0).clamp(min=PROBABILITY_FLOOR).log()
+    scores = torch.stack(members)
+    return scores.softmax(2).mean(0).clamp(min=PROBABILITY_FLOOR).log() + TIE_BREAK * scores.mean(0)
 
 
 class _Curve(nn.Module):

@@ -227,6 +227,14 @@ async def test_each_target_shows_what_the_report_gives_once_it_is_kept():
     assert Analysis.of_run(run).results("val").shipped.promises == shown
 
 
+async def test_a_refused_target_is_dropped_when_the_cursor_leaves_it():
+    async with opened(saved_run(long_tailed(samples=300))) as pilot:
+        await press(pilot, "7", "=", *"99.9", "enter")
+        assert "Refused" in text(pilot)
+        await press(pilot, "down", "down", "b")
+        assert pilot.app.screen.session.view.targets == (Target("coverage", 0.9),)
+
+
 async def test_the_map_shows_pca_until_umap_is_computed_and_kept(trained):
     async with opened(trained) as pilot:
         await pilot.press("5")

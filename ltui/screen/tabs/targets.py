@@ -25,7 +25,7 @@ from ltui.screen.widgets.canvas import Contents, Panel, notice
 from ltui.screen.widgets.rows import table_rows
 from ltui.screen.widgets.target_slider import TargetSlider
 
-OVERALL = [Target("accuracy", 0.99), Target("review", 0.1), Target("coverage", 0.9)]
+OVERALL = [Target("accuracy", 0.95), Target("review", 0.1), Target("coverage", 0.9)]
 """The first rows, at the values that they start from. Then come two for each class."""
 MEANINGS = {
     "accuracy": "Accept only answers that are this accurate, and send the rest to review.",
@@ -67,6 +67,7 @@ class TargetsTab(Tab):
         self.outcome = Panel(self._outcome)
         self.slider = TargetSlider(session, lambda: self.row(self.cursor.index))
         self._curve = self.background(_compute_trade)
+        self._last_row = 0
 
     def compose(self) -> ComposeResult:
         yield Horizontal(self.list, self.trade, classes="upper")
@@ -87,7 +88,16 @@ class TargetsTab(Tab):
         kind = ("recall", "precision")[(index - len(OVERALL)) % 2]
         return Target(kind, 0.9, self.session.view.outputs.classes[label])  # type: ignore[arg-type]
 
+    def _drop_refused(self) -> None:
+        """Clear a refused target when the cursor leaves it, since it would block all others."""
+        left, self._last_row = self._last_row, self.cursor.index
+        view, promised = self.session.view, self.session.promised.current
+        if left != self.cursor.index and view and promised and promised.refusal:
+            subject = self.row(left).subject
+            self.session.set_targets(tuple(t for t in view.targets if t.subject != subject))
+
     def sync(self) -> None:
+        self._drop_refused()
         session, figures = self.session, self.session.figures
         if figures and figures.view.outputs.has_confidence:
             view = replace(figures.view, targets=())
@@ -150,13 +160,14 @@ class TargetsTab(Tab):
                     "" if label is None else f"{figures.tally.support[label]:,}",
                 ]
             )
+        target_role = "bad" if promised and promised.refusal else "good"
         grid = table_rows(
             ["", "target", view.split, "samples"],
             rows,
             width,
             height,
             cursor=self.cursor.index - window.start,
-            role=lambda y, x: "good" if rows[y][1] else "text",
+            role=lambda y, x: target_role if rows[y][1] else "text",
         )
         return title, grid, [*self.cursor.position(), ("rarest class first", "muted")]
 

@@ -135,3 +135,12 @@ def test_tiny_splits_give_intervals_that_hold_their_figure(mixed, clustered):
             assert not ((figure < low - 1e-9) | (high + 1e-9 < figure)).any()
         low, high = mean_interval(np.zeros(count), samples)
         assert low == 0 < high
+
+
+def test_a_rare_class_widens_the_interval_no_more_than_it_can_move_the_figure():
+    """Large sources, and a class of seven images from seven of them that is never found."""
+    answers, labels = answered(5000, classes=19)
+    labels[::715] = 19
+    samples = Samples(labels, 20, clusters=np.arange(5000) // 250)
+    low, high = figure_interval("macro-f1", answers, samples)
+    assert high - low < 1 / 20 + 0.04

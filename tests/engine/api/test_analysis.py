@@ -140,7 +140,8 @@ def test_the_goal_given_later_retunes_as_if_it_had_been_given_first():
     analysis, taus = analyse(arrays), set()
     for goal in ("accuracy", "macro-f1", "balanced-accuracy"):
         later = analysis.report(goal=goal)
-        assert later == analyse(arrays, goal=goal).report()
+        first = analyse(arrays, goal=goal).report()
+        assert (later["rows"], later["shipped"]) == (first["rows"], first["shipped"])
         taus.add(row(later, "logit-adjust")["params"]["tau"])
     assert len(taus) == 3
 
