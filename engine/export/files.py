@@ -12,13 +12,13 @@ from safetensors.numpy import save
 
 from ..analysis.predictor import Predictor
 from ..errors import InputError
-from ..files import check_free, write_output
+from ..files import write_output
 from ..reporting.model_card import ModelCard
 from ..runs.folder import Run
 from .backbones import Backbones
 from .graph import Graph, cooled
+from .overwriting import METADATA, check_replaceable
 
-METADATA = "ltui.json"
 LARGEST_DIAGONAL = 4096
 """Classes up to which a layer on logits is written, as a square matrix."""
 
@@ -50,8 +50,7 @@ def write_export(
         makers[model] = lambda: _model_file(card, predictor, run, trusted)
     if not obstacle:
         makers[layer] = lambda: _layer_file(card, predictor)
-    for target in makers:
-        check_free(target, overwrite=overwrite)
+    check_replaceable(makers, path, overwrite=overwrite)
     for target, content in [(target, make()) for target, make in makers.items()]:
         write_output(target, content, overwrite=overwrite)
     return list(makers)
@@ -92,12 +91,21 @@ def _model_file(
     program = torch.export.export(
         graph, (example,), dynamic_shapes=({0: torch.export.Dim.DYNAMIC},)
     )
-    # They would put this machine's paths into a file that is meant to be passed on.
-    for node in program.graph.nodes:
-        node.meta.pop("stack_trace", None)
+    _free_of_this_machine(program)
     buffer = io.BytesIO()
     torch.export.save(program, buffer, extra_files={METADATA: json.dumps(about)})
     return buffer.getvalue()
+
+
+def _free_of_this_machine(program: torch.export.ExportedProgram) -> None:
+    """Drop the paths of source files, and the assertions that each cast's input is on the CPU."""
+    for module in program.graph_module.modules():
+        if isinstance(module, torch.fx.GraphModule):
+            for node in list(module.graph.nodes):
+                node.meta.pop("stack_trace", None)
+                if node.target is torch.ops.aten._assert_tensor_metadata.default:
+                    module.graph.erase_node(node)
+            module.recompile()
 
 
 def _layer_file(card: ModelCard, predictor: Predictor) -> bytes:
