@@ -12,6 +12,9 @@ from ..analysis.tiers import DEFAULT_GROUP_LIMITS
 PURPOSE, DATA, MODEL = "Purpose", "Data", "Model"
 TRAINING, UNCERTAINTY, MACHINE = "Training", "Uncertainty", "Machine"
 
+MAY_CHANGE = ("batch_size", "device")
+"""The options that a run can be given when it is resumed."""
+
 
 def option(default: Any, topic: str, description: str, **limits: float) -> Any:
     return field(default=default, metadata={"title": topic, "description": description, **limits})
@@ -152,9 +155,11 @@ class Config:
         "Shifts to score beside rotate90, such as rotate30,noise0.1,blur1; or none.",
     )
 
-    seed: int = option(0, MACHINE, "One seed gives one result on one machine.", ge=0, lt=2**31)
+    seed: int = option(
+        0, MACHINE, "On a CPU, the same seed and threads repeat a result.", ge=0, lt=2**31
+    )
     device: str = option("auto", MACHINE, "auto, cpu, mps, cuda or cuda:N.")
-    precision: Literal["auto", "fp32", "bf16"] = option(
-        "auto", MACHINE, "auto is bf16 where the hardware has it."
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = option(
+        "auto", MACHINE, "auto is bf16 where the hardware has it, and fp16 on a T4 or V100."
     )
     threads: int | None = option(None, MACHINE, "CPU threads; all cores by default.", ge=1, le=1024)

@@ -1,5 +1,6 @@
 """What the user asked for: flags over a file over a preset, checked before anything starts."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import fields, replace
@@ -10,6 +11,7 @@ from typing import Any, get_origin
 from ..analysis.mix import NAMED_MIXES, checked_mix
 from ..errors import InputError, lookup, unknown
 from ..files import typed_path
+from ..model_folders import with_folder
 from ..text import read_text
 from ..types import Options
 from .options import Config
@@ -42,7 +44,15 @@ def spelled(options: Mapping[str, Any], folder: Path) -> Options:
             path = folder / typed_path(value)
             if path.exists():
                 result[key] = str(path.resolve())
+    if isinstance(model := result.get("model"), str):
+        result["model"] = with_folder(model, lambda name: _found_folder(name, folder))
     return result
+
+
+def _found_folder(name: str, folder: Path) -> str:
+    """The whole path of a model's folder; or a hub's repository, as it was named."""
+    path = folder / typed_path(name)
+    return str(path.resolve()) if os.path.isdir(path) else name
 
 
 def resolve(preset: str | None, file: Path | None, flags: Mapping[str, Any]) -> Options:

@@ -86,7 +86,7 @@ def _conflicts(source: Source, rows: Ints, kinship: Kinship) -> list[str]:
     differ = source.labels[rows] != source.labels[originals]
 
     def named(row: int) -> str:
-        return f"{source.origin(row)} ({source.classes[source.labels[row]]})"
+        return f"{source.mention(row)} ({source.classes[source.labels[row]]})"
 
     pairs = zip(originals[differ], rows[differ], strict=True)
     return [f"{named(original)} = {named(copy)}" for original, copy in pairs]

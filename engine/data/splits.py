@@ -160,7 +160,7 @@ def _given_splits(
             copied = near
             notes.append(f"The given {split} split is a copy of {original}, and is left out")
         elif copied.any():
-            named = listing(map(source.origin, rows[split][copied]), 3)
+            named = listing(map(source.mention, rows[split][copied]), 3)
             notes.append(
                 f"Left out {copied.sum():,} {split} images that are exact copies of {original}"
                 f" images: {named}"

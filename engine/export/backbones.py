@@ -6,9 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from ..analysis import keys
+from ..config.options import Config
 from ..config.request import to_config
-from ..models import factory
-from ..models.names import allow_import
+from ..models import factory, pins
+from ..models.names import allow_import, is_published
 from ..models.network import Extractor, Views
 from ..models.tensors import restore
 from ..runs.folder import Run
@@ -17,14 +18,28 @@ from ..runs.folder import Run
 def restored_model(run: Run, member: str) -> factory.Model:
     """Build a member's backbone as the run left it, with its preprocessing. The head is not its."""
     data, weights = run.data(), run.weights_path(member)
-    assert data.native
     assert data.preprocessing
     normalisation = {"mean": data.preprocessing.mean, "std": data.preprocessing.std}
     config = to_config(run.manifest().config | normalisation)
-    model = factory.build(config, data.native, data.classes[:2], weights=not weights.exists())
-    if weights.exists() or config.model in factory.BUILT_IN:
+    only_here = config.finetune or config.checkpoint or not is_published(config.model)
+    if only_here or weights.exists():
+        model = _build(run, pins.as_described(run, config), weights=False)
         restore(weights, model.network.backbone.state_dict())
+    else:
+        model = _build(run, config, weights=True)
+        pins.check_pin(run, config, model)
     return replace(model, preprocessing=data.preprocessing)
+
+
+def _build(run: Run, config: Config, *, weights: bool) -> factory.Model:
+    data, revision = run.data(), pins.read_pin(run).revision
+    assert data.native
+    # Seeded as in the run, for any layer that was published without its weights.
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(config.seed)
+        return factory.build(
+            config, data.native, data.classes[:2], weights=weights, revision=revision
+        )
 
 
 class Backbones(nn.Module):

@@ -12,9 +12,12 @@ from ..analysis.decision import Decided
 from ..analysis.predictor import Predictor
 from ..data.augment import to_float
 from ..data.store import decode_each
+from ..models.halving import Halving
+from ..types import Floats, Pixels
 from .backbones import Backbones
 
 BATCH = 32
+CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -36,16 +39,25 @@ class Answer:
 
 
 def predict_files(
-    backbones: Backbones, predictor: Predictor, files: Sequence[Path]
+    backbones: Backbones, predictor: Predictor, files: Sequence[Path], device: torch.device = CPU
 ) -> Iterator[Answer]:
     """Yield one answer per file, in order."""
+    backbones.to(device)
+
+    @Halving
+    @torch.no_grad()
+    def features_of(pixels: Pixels) -> Floats:
+        images = to_float(torch.from_numpy(pixels).to(device))
+        # On MPS, BatchNorm and pooling can misread channels-last input (pytorch issue 174345).
+        if device.type == "mps":
+            images = images.clone(memory_format=torch.contiguous_format)
+        return np.asarray(backbones(images).numpy(force=True))
+
     decoded = zip(files, decode_each(files, backbones.geometry), strict=True)
     while batch := list(islice(decoded, BATCH)):
         images = [image for _, image in batch if not isinstance(image, str)]
         if images:
-            with torch.no_grad():
-                features = backbones(to_float(torch.from_numpy(np.stack(images))))
-            decided = predictor.decide(features.numpy())
+            decided = predictor.decide(features_of(np.stack(images)))
         rows = iter(range(len(images)))
         for path, image in batch:
             if isinstance(image, str):

@@ -39,14 +39,22 @@ class Model:
     """Its own head's names: None where it has none, and empty where that head is untrained."""
     notes: Sequence[str] = ()
     """What the user should know of how it was loaded."""
+    revision: str | None = None
+    """The commit on the Hugging Face Hub that it came from."""
 
 
 def build(
-    config: Config, native: Geometry, classes: Sequence[str], *, weights: bool = True
+    config: Config,
+    native: Geometry,
+    classes: Sequence[str],
+    *,
+    weights: bool = True,
+    revision: str | None = None,
 ) -> Model:
     """Build the model that `config` names, for images like `native`.
 
     Without `weights`, none are downloaded or read, since the caller is going to load some.
+    `revision` is that of an earlier `Model`, to get the same one.
     """
     if config.checkpoint_key and not config.checkpoint:
         raise InputError("--checkpoint-key needs a --checkpoint to look in")
@@ -58,7 +66,7 @@ def build(
             config.model,
             [*BUILT_IN, *(f"{p}:NAME" for p in libraries.LIBRARIES), "package.module:factory"],
         )
-    request = ModelRequest(config, native, classes, download=weights and not config.checkpoint)
+    request = ModelRequest(config, native, classes, blank=not weights, revision=revision)
     return _from_library(request, reads_checkpoint=weights and bool(config.checkpoint))
 
 
@@ -97,7 +105,9 @@ def _from_library(request: ModelRequest, *, reads_checkpoint: bool) -> Model:
     normalise = Normalise(preprocessing.mean, preprocessing.std, contiguous=users_own)
     network = Network(Backbone(normalise, body, *dropout(config.dropout)), head)
     pretrained = bool(config.checkpoint) or not users_own
-    return Model(network, preprocessing, pretrained, restored.classes, restored.notes)
+    return Model(
+        network, preprocessing, pretrained, restored.classes, restored.notes, loaded.revision
+    )
 
 
 @contextmanager

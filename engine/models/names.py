@@ -15,6 +15,11 @@ def is_factory(model: str) -> bool:
     return ":" in model and model.split(":")[0] not in LIBRARY_PREFIXES
 
 
+def is_published(model: str) -> bool:
+    """Whether the name is that of a library's model."""
+    return ":" in model and not is_factory(model)
+
+
 def trust(model: str | None, directory: str) -> None:
     """Note that this user has named this factory themselves, from this directory."""
     if model and is_factory(model):

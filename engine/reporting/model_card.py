@@ -1,7 +1,7 @@
 """What an exported file says of itself."""
 
+import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from .. import VERSION
 from ..analysis.predictor import Predictor
@@ -9,11 +9,24 @@ from ..analysis.shipping import Shipment
 from ..analysis.tally import Goal
 from ..analysis.targets import Targets
 from ..geometry import Geometry
+from ..model_folders import with_folder
 from ..runs.records import DataCard, Manifest
 from ..types import Options
 from .records import Headline
 
-PATH_OPTIONS = ("data", "images", "checkpoint", "classes", "train_counts")
+PATH_OPTIONS = ("data", "images", "checkpoint", "classes", "train_counts", "mix")
+
+
+def without_paths(config: Options) -> Options:
+    """A run's options with only the last part of each path, for what is passed on to others."""
+
+    def end(value: str) -> str:
+        return os.path.basename(value) if os.path.isabs(value) else value
+
+    ends = {key: end(config[key]) for key in PATH_OPTIONS if config.get(key)}
+    if "model" in config:
+        ends["model"] = with_folder(config["model"], end)
+    return config | ends
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,10 +74,7 @@ class ModelCard:
             targets=shipment.targets,
             figures=headline,
             run=name,
-            config={
-                key: Path(value).name if key in PATH_OPTIONS and value else value
-                for key, value in manifest.config.items()
-            },
+            config=without_paths(manifest.config),
             data_fingerprint=data.fingerprint,
             preprocessing=data.preprocessing.geometry if data.preprocessing else None,
         )

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..analysis import keys
+from ..config.options import MAY_CHANGE
 from ..errors import InputError, cause
 from ..types import Options
 from . import catalog
@@ -61,15 +62,16 @@ def create(
         return writer
 
 
-def reopen(run: Run) -> RunWriter:
-    """Make an unfinished run ready for `launch`."""
+def reopen(run: Run, changes: Options | None = None) -> RunWriter:
+    """Make an unfinished run ready for `launch`, with other values for any of `MAY_CHANGE`."""
     state = run.state()
     if not state.resumable:
         raise InputError(f"run '{run.name}' is {state.status}, so there is nothing to resume")
     try:
         writer = RunWriter(run)
         (run.path / STOP).unlink(missing_ok=True)
-        writer.manifest = replace(writer.manifest, job=None)
+        config = writer.manifest.config | (changes or {})
+        writer.manifest = replace(writer.manifest, job=None, config=config)
         writer.claim()
     except OSError as error:
         raise InputError(f"cannot write to {run.path}: {cause(error)}") from None
@@ -88,10 +90,12 @@ def open_parts(writer: RunWriter) -> list[RunWriter]:
         if not part.path.exists():
             part.path.mkdir(parents=True)
             manifest = Manifest(whole.kind, "running", whole.created, whole.config, member=index)
-            parts.append(RunWriter(part, manifest=replace(manifest, directory=whole.directory)))
+            manifest = replace(manifest, request=whole.request, directory=whole.directory)
+            parts.append(RunWriter(part, manifest=manifest))
             parts[-1].claim()
         elif part.state().resumable:
-            parts.append(reopen(part))
+            changes = {key: whole.config[key] for key in MAY_CHANGE if key in whole.config}
+            parts.append(reopen(part, changes))
     return parts
 
 

@@ -116,6 +116,17 @@ class Curves:
     pace: list[Stepped] = field(default_factory=list)
     validation: list[Validated] = field(default_factory=list)
 
+    def recount(self, steps_per_epoch: int) -> None:
+        """Count in the steps of a worker that may have another batch size."""
+        then, now = self.steps_per_epoch, steps_per_epoch
+        if then != now and min(then, now) > 0:
+            steps = len(self.loss) * now // then
+            self.loss = [self.loss[step * then // now] for step in range(steps)]
+            points: list[Stepped | Validated] = [*self.pace, *self.validation]
+            for point in points:
+                point.step = point.step * now // then
+        self.steps_per_epoch = now
+
     def rewind(self, step: int) -> None:
         """Forget the steps that a resumed worker is about to take again."""
         del self.loss[step:]
@@ -165,7 +176,8 @@ class History:
                 self.activity = event
             case Began():
                 curves = self.members.setdefault(event.member, Curves())
-                curves.steps_per_epoch, curves.epochs = event.steps_per_epoch, event.epochs
+                curves.epochs = event.epochs
+                curves.recount(event.steps_per_epoch)
                 curves.rewind(event.step)
             case Stepped():
                 curves = self.members[event.member]

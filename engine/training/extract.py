@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import torch
 
 from ..data.augment import to_float
 from ..data.store import Reader
+from ..models.halving import Halving
 from ..models.network import Extractor
-from ..types import Floats, Ints
+from ..types import Floats, Ints, Pixels
 from .device import Hardware
 
 
@@ -23,13 +25,22 @@ def features_by_batch(
     size = min(
         max((1 << 17 if hardware.device.type == "cpu" else 1 << 22) // (height * width), 8), 1024
     )
-    extractor.eval()
+    features_of = Halving(partial(_features, extractor.eval(), hardware))
     with ThreadPoolExecutor(1) as pool:
         ahead = pool.submit(read, rows[:size])
         for start in range(size, len(rows) + size, size):
-            images = torch.from_numpy(ahead.result()).to(hardware.device)
+            images = ahead.result()
             if start < len(rows):
                 ahead = pool.submit(read, rows[start : start + size])
-            with torch.no_grad(), hardware.autocast():
-                features = extractor(to_float(images))
-            yield features.numpy(force=True)
+            yield features_of(images)
+
+
+@torch.no_grad()
+def _features(extractor: Extractor, hardware: Hardware, pixels: Pixels) -> Floats:
+    images = to_float(torch.from_numpy(pixels).to(hardware.device))
+    with hardware.autocast():
+        features: torch.Tensor = extractor(images)
+    # A model that was trained in bf16 can pass fp16's largest number.
+    if hardware.precision == "fp16" and not features.isfinite().all():
+        features = extractor(images)
+    return features.numpy(force=True)

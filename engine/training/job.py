@@ -32,7 +32,7 @@ class Job:
     @property
     def scoring_hardware(self) -> device.Hardware:
         """The hardware for scoring: float32 for small networks, so that an export matches them."""
-        return self.hardware if self.model.pretrained else replace(self.hardware, bf16=False)
+        return self.hardware if self.model.pretrained else replace(self.hardware, precision="fp32")
 
     @property
     def shifts(self) -> list[str]:

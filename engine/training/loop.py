@@ -25,10 +25,12 @@ from ..models.tensors import prefixed, restore, save_tensors
 from ..runs.events import Began, Stepped, Validated, loggable
 from ..types import Array, Bools, Floats
 from .batches import Batches
+from .descent import Descent
 from .device import Hardware
 from .losses import make_loss
 from .optimizer import Optimizer, schedule
 from .reporter import Reporter, StoppedError
+from .resuming import PER_EPOCH, resumed_step
 
 CHECKPOINT_PERIOD = 5.0
 """Seconds at least, and at least fifty times what the last one took."""
@@ -77,6 +79,7 @@ class Training:
     def run(self) -> None:
         config, network, per_epoch = self.config, self.network, self.batches.per_epoch
         optimizer = Optimizer(network, config)
+        descent = Descent(optimizer, self.hardware)
         # Views of one saved tensor: the step, and early stopping's best goal and its epoch.
         marks = torch.zeros(3, dtype=torch.float64)
         saved_step, best_score, best_epoch = marks
@@ -89,7 +92,8 @@ class Training:
         path = self.reporter.writer.scratch(f"checkpoint{label}.safetensors")
         if path.exists():
             restore(path, state)
-        self.step = int(saved_step)
+        self.step = resumed_step(path, int(saved_step), per_epoch)
+        state[PER_EPOCH] = torch.tensor(per_epoch)
         self._log(Began(self.member, self.step, per_epoch, config.epochs))
         self._clock = self._began = _Moment(time.monotonic(), self.step)
 
@@ -126,8 +130,7 @@ class Training:
                 loss = loss_of(logits, batch.labels)
                 if batch.mix < 1:
                     loss = loss_of(logits, batch.labels.roll(1)).lerp(loss, batch.mix)
-                loss.backward()  # type: ignore[no-untyped-call]
-                optimizer.step(schedule(config, self.step, per_epoch))
+                descent.lower(loss, schedule(config, self.step, per_epoch))
                 self.step += 1
                 self._unlogged.append(loss.detach())
 

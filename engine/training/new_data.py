@@ -32,6 +32,7 @@ from ..files import copy_file
 from ..geometry import Geometry
 from ..labels import canonical
 from ..models.names import allow_import
+from ..models.pins import copy_pin
 from ..runs.events import Accepted
 from ..runs.folder import Run, has_model
 from ..types import Array, Floats, Ints, Options
@@ -67,6 +68,7 @@ def score_new_data(reporter: Reporter) -> None:
         arrays |= _scores(outputs, member, features)
         if run.weights_path(member).exists():
             copy_file(run.weights_path(member), writer.run.weights_path(member))
+    copy_pin(run, writer.run)
     choice = earlier.choice
     if choice and choice.split:
         on_same = choice.split == outputs.fit_split
@@ -178,7 +180,7 @@ def _unseen(source: Source, rows: Ints, hashes: Array, earlier: Analysis, notes:
         elif (copied := np.isin(hashes[rows], seen)).any():
             notes.append(
                 f"Left out {copied.sum():,} exact copies of images that run '{earlier.name}' {use}"
-                f" on: {listing(map(source.origin, rows[copied]), 3)}"
+                f" on: {listing(map(source.mention, rows[copied]), 3)}"
             )
             rows = rows[~copied]
     return rows

@@ -17,9 +17,8 @@ from ..data.augment import to_float
 from ..data.splits import Splits
 from ..data.store import Reader
 from ..errors import InputError
-from ..models import factory
+from ..models import factory, pins
 from ..models.fastnet import Whitening
-from ..models.names import is_factory
 from ..models.network import Backbone, Extractor, Network
 from ..models.tensors import restore, save_tensors
 from ..types import Array, Floats, Ints
@@ -74,7 +73,7 @@ class Stages:
         else:
             features = self._frozen_features
         # Weights that a hub has are fetched again when needed, not copied into every run.
-        if job.trains_backbone or job.config.checkpoint or is_factory(job.config.model):
+        if job.trains_backbone or not pins.is_on_hub(job.config):
             save_tensors(self.writer.run.weights_path(member), network.backbone.state_dict())
         arrays |= head_arrays(member, "joint", trained_head(network).parts)
         outputs = self.writer.run.outputs().with_arrays(dict(arrays))
@@ -117,7 +116,8 @@ class Stages:
         torch.manual_seed(int(np.random.SeedSequence([config.seed, index]).generate_state(1)[0]))
         network = job.model.network
         if job.trains_backbone:
-            network = factory.build(config, job.native, job.splits.classes).network
+            classes, revision = job.splits.classes, job.model.revision
+            network = factory.build(config, job.native, classes, revision=revision).network
         if job.trains_head:
             width = network.head.in_features
             network = Network(

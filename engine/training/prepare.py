@@ -19,7 +19,7 @@ from ..data.splits import limited, split_for_scoring, split_for_training
 from ..errors import InputError, listing
 from ..geometry import Geometry
 from ..labels import read_counts
-from ..models import classes, factory
+from ..models import classes, factory, pins
 from ..models.libraries import UnavailableError
 from ..models.names import allow_import
 from ..runs.events import Accepted
@@ -55,10 +55,15 @@ def prepare(reporter: Reporter) -> Job:
     native = store.native_geometry(source)
     notes = list(source.notes)
     reporter.progress("Loading the model", 0, 1)
-    model = _model(request, source, native, notes, training=training)
+    revision = pins.read_pin(writer.run).revision
+    model = _model(request, source, native, notes, revision, training=training)
     notes += model.notes
     model = framed(model, config, native, notes, training=training)
     config = to_config(request)
+    if begun:
+        pins.check_pin(writer.run, config, model)
+    else:
+        pins.pin(writer.run, config, model)
     geometry = model.preprocessing.geometry
     thumbnail = thumbnail_geometry(native)
     trains_backbone = training and (config.finetune or not model.pretrained)
@@ -122,7 +127,13 @@ def check_unchanged(run: Run, config: Config, fingerprint: str, weights: str | N
 
 
 def _model(
-    request: Options, source: Source, native: Geometry, notes: list[str], *, training: bool
+    request: Options,
+    source: Source,
+    native: Geometry,
+    notes: list[str],
+    revision: str | None,
+    *,
+    training: bool,
 ) -> factory.Model:
     """Build the model. Where the request leaves it open, write the choice into the request."""
     config = to_config(request)
@@ -144,15 +155,14 @@ def _model(
             f"{config.model} has no trained weights to evaluate; train it with `ltui run`"
         )
     zero_shot = config.model.startswith("clip:")
-    return factory.build(
-        config, native, classes.zero_shot_classes(source, config) if zero_shot else source.classes
-    )
+    names = classes.zero_shot_classes(source, config) if zero_shot else source.classes
+    return factory.build(config, native, names, revision=revision)
 
 
 def readable(source: Source, rows: Ints, decoded: store.Store, notes: list[str]) -> Ints:
     """The rows that could be decoded, with a note on the others."""
     if decoded.unreadable:
-        named = (f"{source.origin(row)} ({why})" for row, why in decoded.unreadable.items())
+        named = (f"{source.mention(row)} ({why})" for row, why in decoded.unreadable.items())
         notes.append(
             f"Left out {len(decoded.unreadable):,} unreadable images: {listing(named, 20)}"
         )

@@ -1,6 +1,5 @@
 """The worker's entry point: python -P -m engine.training.worker RUN LOCK_DESCRIPTOR."""
 
-import errno
 import os
 import signal
 import sys
@@ -11,17 +10,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..config.evaluations import earlier_run
-from ..errors import InputError, first_line
+from ..errors import InputError
 from ..runs import liveness
 from ..runs.events import Accepted
 from ..runs.folder import Run
 from ..runs.paths import lasting_path
 from ..runs.records import Status
 from ..runs.writer import RunWriter
+from .failures import NO_ROOM, explain
 from .finish import conclude, fit_heads
 from .reporter import Reporter, StoppedError
 
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 STOP_GRACE = 60
 """Seconds to reach a checkpoint after a request to stop, before leaving without one."""
 
@@ -40,14 +39,8 @@ def work(writer: RunWriter) -> Status:
         if writer.manifest.kind == "imported":
             writer.events.write(Accepted())
             fit_heads(reporter)
-        elif writer.manifest.kind == "evaluated" and earlier_run(writer.manifest.request or {}):
-            from .new_data import score_new_data
-
-            score_new_data(reporter)
         else:
-            from .pipeline import run_model
-
-            run_model(reporter)
+            _use_model(reporter)
         conclude(reporter)
         return "finished"
     except StoppedError:
@@ -58,14 +51,32 @@ def work(writer: RunWriter) -> Status:
     except Exception as error:
         traceback.print_exc()
         full = isinstance(error, OSError) and error.errno in NO_ROOM
-        status = "interrupted" if full else "failed"
-        problem = f"{type(error).__name__}: {first_line(error)}"
+        status, problem = "interrupted" if full else "failed", explain(error, writer.run)
     finally:
         finished.set()
+    if problem:
+        # Our own path to the folder means nothing to the user.
+        problem = problem.replace(str(writer.run.path), os.path.realpath(writer.run.path))
     # If even this cannot be written, the dropped lock shows the run as interrupted.
     with suppress(OSError):
         writer.set_status(status, problem, refused=refused)
     return status
+
+
+def _use_model(reporter: Reporter) -> None:
+    """Run the stages that need torch."""
+    from .resuming import fit_to_machine
+
+    fit_to_machine(reporter)
+    manifest = reporter.writer.manifest
+    if manifest.kind == "evaluated" and earlier_run(manifest.request or {}):
+        from .new_data import score_new_data
+
+        score_new_data(reporter)
+    else:
+        from .pipeline import run_model
+
+        run_model(reporter)
 
 
 def _watch(reporter: Reporter, finished: threading.Event) -> None:

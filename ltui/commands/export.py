@@ -86,6 +86,7 @@ def predict(
         str, typer.Option(metavar="text|csv|json", help="The output's format.")
     ] = "text",
     as_json: AsJson = False,
+    device: Annotated[str, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")] = "auto",
     model: TrustedModel = None,
     **flags: Any,
 ) -> None:
@@ -105,10 +106,14 @@ def predict(
         )
     from engine.export.backbones import Backbones
     from engine.export.predict import predict_files
+    from engine.models.devices import find_device
 
+    placement = find_device(device)
+    if placement.note:
+        say(placement.note)
     assert analysis.run
     backbones = Backbones(analysis.run, analysis.shipment.method.inference, model)
-    answers = list(predict_files(backbones, analysis.fitted, files))
+    answers = list(predict_files(backbones, analysis.fitted, files, placement.device))
     for answer in answers:
         if answer.error:
             say(f"ltui: cannot read {answer.path}: {answer.error}")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from engine.config.options import Config
+from engine.config.options import MAY_CHANGE, Config
 from engine.config.shipped import preset_files
 from engine.errors import InputError
 from ltui.commands.cluster import take_resources, with_slurm_flags
@@ -82,6 +82,7 @@ def _launch(writer: "RunWriter", on_cluster: "Resources | None") -> "Worker | No
 
 @app.command(epilog="Example: ltui resume mine --headless")
 @with_slurm_flags
+@with_run_options(MAY_CHANGE)
 def resume(
     run: RunName,
     headless: Headless = False,
@@ -92,6 +93,7 @@ def resume(
 ) -> None:
     """Go on with a stopped or interrupted run, to the results it would have had."""
     from engine.config.evaluations import earlier_run
+    from engine.config.request import validated
     from engine.models.names import allow_import, trust
     from engine.runs import catalog, control
     from ltui.commands.follow import see_through
@@ -104,7 +106,8 @@ def resume(
     if not earlier_run(manifest.config):
         allow_import(manifest.config.get("model"), manifest.directory)
     on_cluster = take_resources(options)
-    worker = _launch(control.reopen(found), on_cluster)
+    changes = validated({key: value for key, value in options.items() if value is not None})
+    worker = _launch(control.reopen(found, changes), on_cluster)
     return see_through(
         found, worker, headless=headless, detach=detach, ascii_only=ascii_only, new=False
     )

@@ -13,7 +13,7 @@ import numpy as np
 from ...errors import InputError, listing
 from ...labels import encode_labels
 from ...types import Array
-from .source import Source, digest
+from .source import Source, digest, path_end
 
 SPLITS = ("train", "val", "test")
 NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
@@ -81,8 +81,7 @@ def joined_columns(tables: Sequence[dict[str, Array]], counts: Sequence[int]) ->
 
 def left_out(noun: str, items: Sequence[str], why: str = "") -> list[str]:
     """Write the note for some things that were left out, if there are any."""
-    # Only the ends of paths, since notes travel with a report.
-    ends = ["/".join(item.split(os.sep)[-2:])[-100:] for item in items[:3]]
+    ends = [path_end(item) for item in items[:3]]
     counted = f"{len(items):,} {noun}{'s' if len(items) > 1 else ''} {why}".strip()
     return [f"Left out {counted}: {listing([*ends, *items[3:]], 3)}"] if items else []
 

@@ -48,12 +48,21 @@ class Source:
         """Name an image: by its file, or else by its position in the split that it came in."""
         return self.paths[row] if self.paths else f"{self.splits[row]}[{self._positions[row]}]"
 
+    def mention(self, row: int) -> str:
+        """Name an image in a note."""
+        return path_end(self.origin(row))
+
     @cached_property
     def _positions(self) -> Ints:
         positions = np.zeros(len(self.splits), np.int64)
         for split in np.unique(self.splits):
             positions[self.splits == split] = np.arange(np.count_nonzero(self.splits == split))
         return positions
+
+
+def path_end(path: str) -> str:
+    """A file's name and folder alone, since notes travel with a report."""
+    return "/".join(path.split(os.sep)[-2:])[-100:]
 
 
 def digest(parts: Iterable[object]) -> str:

@@ -1,6 +1,7 @@
 """Models from timm, torchvision, transformers, open_clip and the user's own code."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from ...errors import InputError, first_line
 from ..names import is_factory
@@ -29,4 +30,7 @@ def load(request: ModelRequest) -> LibraryModel:
     except InputError:
         raise
     except Exception as error:  # each library and each of its HTTP clients has its own kinds
+        if request.revision:
+            # A hub can drop old commits. The run's fingerprint tells whether the latest will do.
+            return load(replace(request, revision=None))
         raise UnavailableError(f"cannot get {request.config.model}: {first_line(error)}") from None

@@ -7,12 +7,13 @@ from torch import nn
 
 from ...errors import InputError
 from ...geometry import Geometry, Preprocessing
-from .loading import REPOSITORY_PREFIXES, LibraryModel, ModelRequest
+from .loading import REPOSITORY_PREFIXES, LibraryModel, ModelRequest, cached_revision
 
 
 class PretrainedCfg(TypedDict):
     """What ltui reads of a timm model's `pretrained_cfg`."""
 
+    hf_hub_id: NotRequired[str]
     input_size: tuple[int, int, int]
     crop_pct: NotRequired[float]
     crop_mode: NotRequired[str]
@@ -33,21 +34,30 @@ def load(request: ModelRequest) -> LibraryModel:
             f"timm has no model '{name}'; timm.list_models(pretrained=True) lists them"
         )
     module: Any
+    options: dict[str, Any] = {"pretrained": request.download}
+    if request.revision and name.startswith(REPOSITORY_PREFIXES):
+        name = f"{name}@{request.revision}"
+    elif request.revision:
+        repository = timm.get_pretrained_cfg_value(name, "hf_hub_id")
+        options["pretrained_cfg_overlay"] = {"hf_hub_id": f"{repository}@{request.revision}"}
     try:
         # Transformers must be built for their image size; convolutional models refuse the argument.
         size: dict[str, Any] = {"img_size": config.image_size} if config.image_size else {}
-        module = timm.create_model(name, pretrained=request.download, **size)
+        module = timm.create_model(name, **options, **size)
     except TypeError:
-        module = timm.create_model(name, pretrained=request.download)
+        module = timm.create_model(name, **options)
     settings: PretrainedCfg = module.pretrained_cfg
     preprocessing = preprocessing_of(settings)
+    revision = request.revision or cached_revision(
+        settings.get("hf_hub_id", ""), "model.safetensors", "pytorch_model.bin", "config.json"
+    )
     if getattr(module, "num_classes", None) != 0:
-        return LibraryModel(module, preprocessing, _output_names(settings, module))
+        return LibraryModel(module, preprocessing, _output_names(settings, module), revision)
     if config.checkpoint:
         module.reset_classifier(1)
     else:
         module = nn.Sequential(module, nn.Linear(module.head_hidden_size, 1))
-    return LibraryModel(module, preprocessing, [])
+    return LibraryModel(module, preprocessing, [], revision)
 
 
 def _output_names(settings: PretrainedCfg, module: Any) -> list[str] | None:

@@ -7,16 +7,17 @@ from torch import Tensor, nn
 
 from ...errors import InputError, listing
 from ...geometry import Geometry
-from .loading import LibraryModel, ModelRequest, import_extra
+from .loading import LibraryModel, ModelRequest, cached_revision, import_extra
 from .processors import imitate
 
 
 def load(request: ModelRequest) -> LibraryModel:
     """Load a model and its image processor, neither of which may bring code of its own."""
     transformers = import_extra("transformers", "hf")
-    name = request.name
-    settings = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-    processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+    name, options = request.name, {"revision": request.revision, "trust_remote_code": False}
+    settings = transformers.AutoConfig.from_pretrained(name, **options)
+    processor = transformers.AutoImageProcessor.from_pretrained(name, **options)
+    revision = request.revision or cached_revision(name, "config.json")
     preprocessing, faithful = imitate(processor)
     if not faithful and not request.config.crop:
         raise InputError(
@@ -24,18 +25,21 @@ def load(request: ModelRequest) -> LibraryModel:
             " with --crop and --image-size"
         )
     if type(settings) not in transformers.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING:
-        backbone = _backbone(transformers.AutoModel, request, preprocessing.geometry)
-        return LibraryModel(backbone, preprocessing, [])
-    module, missing = _pretrained(transformers.AutoModelForImageClassification, name)
+        backbone = _backbone(transformers.AutoModel, settings, request, preprocessing.geometry)
+        return LibraryModel(backbone, preprocessing, [], revision)
+    module, missing = _pretrained(transformers.AutoModelForImageClassification, settings, request)
     names = [label for _, label in sorted(module.config.id2label.items())]
     # A backbone published without a head gets a random one, which names no classes.
-    return LibraryModel(module, preprocessing, [] if missing else names)
+    return LibraryModel(module, preprocessing, [] if missing else names, revision)
 
 
-def _pretrained(auto_class: Any, name: str) -> tuple[Any, list[str]]:
+def _pretrained(auto_class: Any, settings: Any, request: ModelRequest) -> tuple[Any, list[str]]:
     """Load a model, and list the weights that were not published and so are random."""
+    options = {"dtype": torch.float32, "trust_remote_code": False}
+    if request.blank:
+        return auto_class.from_config(settings, **options), []
     module, report = auto_class.from_pretrained(
-        name, output_loading_info=True, dtype=torch.float32, trust_remote_code=False
+        request.name, revision=request.revision, output_loading_info=True, **options
     )
     return module, sorted(report["missing_keys"])
 
@@ -58,9 +62,11 @@ class _Pooled(nn.Module):
 
 
 @torch.no_grad()
-def _backbone(auto_class: Any, request: ModelRequest, geometry: Geometry) -> nn.Module:
+def _backbone(
+    auto_class: Any, settings: Any, request: ModelRequest, geometry: Geometry
+) -> nn.Module:
     """Load a model that has no classification class, and give it a head of one output."""
-    model, missing = _pretrained(auto_class, request.name)
+    model, missing = _pretrained(auto_class, settings, request)
     if missing:
         raise InputError(f"{request.config.model} has no weights for {listing(missing, 4)}")
     # A masked autoencoder would hide most of each image, at random.

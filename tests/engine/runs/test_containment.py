@@ -136,3 +136,10 @@ def test_an_array_that_does_not_fit_gives_the_systems_reason():
                 writer.publish({"val/labels": np.zeros(2 * 10**6)})
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_missing_data_card_is_named():
+    run = saved_run(long_tailed())
+    (run.path / "data.json").unlink()
+    with pytest.raises(InputError, match=r"data\.json: No such file"):
+        run_report(run)
