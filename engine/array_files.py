@@ -14,6 +14,9 @@ from .limits import MAX_SAMPLES, MAX_VALUES, check_size
 from .tensor_files import load_tensors
 from .types import Array
 
+UNNAMED = "arr_0"
+"""NumPy's name for an array that was given none."""
+
 
 def check_shape(name: str, shape: tuple[int, ...]) -> None:
     check_size(name, math.prod(shape), "values", MAX_VALUES)
@@ -81,7 +84,7 @@ def read_safetensors(path: Path) -> dict[str, Array]:
 
 def read_torch(path: Path) -> dict[str, Array]:
     """Read a dictionary of tensors. {"val": {"logits": …}} gives val_logits."""
-    return dict(_flattened(load_tensors(path), ""))
+    return dict(_flattened(load_tensors(path, UNNAMED), ""))
 
 
 def _flattened(content: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Array]]:

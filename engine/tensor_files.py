@@ -13,8 +13,11 @@ from .pickled_extras import STAND_INS
 PLAIN_WEIGHTS = "torch.save(model.state_dict(), 'weights.pt')"
 
 
-def load_tensors(path: Path) -> Mapping[str, Any]:
-    """Load a dictionary saved by `torch.save` or as safetensors; never an arbitrary pickle."""
+def load_tensors(path: Path, lone_name: str | None = None) -> Mapping[str, Any]:
+    """Load a dictionary saved by `torch.save` or as safetensors; never an arbitrary pickle.
+
+    With a `lone_name`, a tensor that was saved alone is given that name.
+    """
     try:
         with path.open("rb") as file:
             begins_as_zip = file.read(4) == b"PK\x03\x04"
@@ -25,6 +28,8 @@ def load_tensors(path: Path) -> Mapping[str, Any]:
     if begins_as_zip and not zipfile.is_zipfile(path):
         raise InputError(f"{path} is cut short; copy or download it again")
     content = _load_pickle(path, mmap=begins_as_zip)
+    if lone_name and not isinstance(content, Mapping):
+        return {lone_name: content}
     if not isinstance(content, Mapping):
         raise InputError(
             f"{path} must hold a dictionary of tensors, not a {type(content).__name__}"

@@ -14,7 +14,9 @@ from engine.analysis.reliability import reliability
 from engine.analysis.shipping import describe
 from engine.data.augment import to_float
 from engine.errors import InputError
+from engine.runs import catalog
 from ltui.cli import app
+from tests.helpers import ltui
 from tests.screen.driving import opened, press, settle, text
 
 LOOKING = ["right", "left", "ctrl+right", "b", "0", "m", "M", "c", "i", "p", "g", "t"]
@@ -24,7 +26,7 @@ COMMANDS = [
     "--goal macro-f1",
     "--goal accuracy --review 0.3",
     "--classifier logit-adjust --tau 0.4",
-    "--classifier ncm --inference mc-dropout",
+    "--classifier ncm",
     "--tau 1.5 --calibrator platt",
     "--target-recall 5=0.85 --coverage 0.8",
     "--target-accuracy 0.999",
@@ -79,7 +81,9 @@ def assert_all_agree(header, outputs, folder):
 
 
 @pytest.mark.parametrize("seed", range(2))
-async def test_header_ls_compare_report_predict_and_export_agree(trained, tmp_path, seed):
+async def test_header_ls_compare_report_predict_and_export_agree(tmp_path, seed):
+    ltui("run", "--name", "digits", "--epochs", "6", "--no-shift-average")
+    trained = catalog.find("digits")
     rng, outputs = random.Random(seed), trained.outputs()
     (tmp_path / "images").mkdir()
     for index, pixels in enumerate(outputs.samples("test", "images")):

@@ -68,7 +68,7 @@ class Estimate:
             # It brings its cluster along, as far as the errors that were seen do. A rare class's
             # sample weighs much, but brings only the few of its own class that a cluster holds.
             own = effects * cautious_effect(variance, alone, effects**2, class_size)
-            usual = samples.support @ effects**2 / max(samples.support @ effects, 1e-300)
+            usual = float(samples.support @ effects**2 / (samples.support @ effects + 1e-300))
             whole = usual * cautious_effect(variance, alone, usual**2, size) if size > 1 else 0
             unseen = max(unseen_effect(own, samples.support), float(whole))
             return Margin(unseen + max(bias, 0), math.sqrt(stretch**2 * variance + unseen**2))

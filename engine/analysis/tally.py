@@ -77,7 +77,9 @@ class Tally:
     @property
     def f1(self) -> Floats:
         """Per class; 0 for one that is never answered, and NaN for one that the split lacks."""
-        total = np.where(self.support > 0, self.support * self.weights + self.answered, np.nan)
+        # A class with no share of the mix weighs nothing.
+        total = np.maximum(self.support * self.weights + self.answered, 1e-300)
+        total = np.where(self.support > 0, total, np.nan)
         return 2 * self.right * self.weights / total
 
     def class_mean(self, figure: Floats, among: Bools | bool = True) -> Floats | None:

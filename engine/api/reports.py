@@ -32,6 +32,8 @@ class Subject(Protocol):
     @property
     def card(self) -> DataCard: ...
     @property
+    def final(self) -> bool: ...
+    @property
     def choice(self) -> Choice | None: ...
     @property
     def cache(self) -> RunCache | None: ...
@@ -95,7 +97,7 @@ class Reports:
         as_trained, shipped = self.main_rows()
         rows = [self._marked(self._detailed(method), method) for method in methods]
         goal, counts = self._evaluator.scoring.goal, outputs.train_counts
-        summary = summarise(as_trained, shipped, goal)
+        summary = summarise(as_trained, shipped, goal, subject.final)
         if by is not None:
             summary.append(slice_sentence(by, sliced))
         return Report(

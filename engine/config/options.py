@@ -86,7 +86,7 @@ class Config:
         "fastnet",
         MODEL,
         "fastnet, resnet32, resnet18, resnet50, plain-cnn, timm:NAME, torchvision:NAME, hf:NAME,"
-        " clip:ARCH/WEIGHTS or package.module:factory.",
+        " clip:ARCH/WEIGHTS, clip:hf-hub:REPOSITORY or package.module:factory.",
     )
     checkpoint: str | None = option(None, MODEL, "A file of your own weights for the model.")
     checkpoint_key: str | None = option(

@@ -1,11 +1,10 @@
 """Class names and training counts from flags."""
 
-from collections import Counter
-
 import numpy as np
 
 from ..errors import InputError, listing
 from ..labels import canonical, is_index, read_counts
+from ..models.imagenet import synsets
 from ..text import read_list
 from .proposal import SCORE_ROLES, ImportFlags, Named, Proposal
 
@@ -49,18 +48,11 @@ def _reorder(scores: Named, names: list[str]) -> None:
 
 def _respell_as_imagenet(proposal: Proposal) -> list[str]:
     """List ImageNet's names, and put them for WordNet ids and full descriptions in the file."""
-    from timm.data import ImageNetInfo  # type: ignore[attr-defined]
-
-    info = ImageNetInfo()
-    descriptions: dict[str, str] = info.label_descriptions(detailed=False, as_dict=True)  # type: ignore[assignment]
-    short = {synset: text.split(", ")[0] for synset, text in descriptions.items()}
-    uses = Counter(short.values())
-    # 'crane' is a bird and a machine.
-    names = {s: name if uses[name] == 1 else f"{name} ({s})" for s, name in short.items()}
-    spellings = dict(names)
-    for synset, name in names.items():
-        if uses[short[synset]] == 1:
-            spellings[descriptions[synset]] = spellings[name.replace(" ", "_")] = name
+    classes = synsets(1000)
+    spellings = {each.wordnet_id: each.name for each in classes}
+    for each in classes:
+        if each.wordnet_id not in each.name:
+            spellings[each.lemmas] = spellings[each.name.replace(" ", "_")] = each.name
 
     def respelled(texts: list[str]) -> list[str]:
         return [spellings.get(text, text) for text in texts]
@@ -71,4 +63,4 @@ def _respell_as_imagenet(proposal: Proposal) -> list[str]:
     for array in proposal.arrays(*SCORE_ROLES):
         if array.classes:
             array.classes = respelled(array.classes)
-    return list(names.values())
+    return [each.name for each in classes]

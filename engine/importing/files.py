@@ -56,8 +56,7 @@ def _read(path: Path, flags: ImportFlags) -> Content:
         arrays = ARRAY_READERS[suffix](path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    # NumPy's name for an array that was given none.
-    return arrays["arr_0"] if list(arrays) == ["arr_0"] else arrays
+    return arrays[array_files.UNNAMED] if list(arrays) == [array_files.UNNAMED] else arrays
 
 
 def _ignored(flags: ImportFlags, *contents: Content) -> set[str]:

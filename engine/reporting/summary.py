@@ -17,9 +17,10 @@ COUNTS = ("false_alarms_per_thousand", "set_size")
 NOTABLE = 0.0005
 
 
-def summarise(as_trained: Row, shipped: ShippedRow, goal: Goal) -> list[str]:
-    """The sentences at the top of every report."""
-    sentences = [f"Ships {shipped.description}: {shipped.reason}."]
+def summarise(as_trained: Row, shipped: ShippedRow, goal: Goal, final: bool = True) -> list[str]:
+    """The sentences at the top of every report. Only a `final` model can be exported."""
+    verb = "Ships" if final else "So far, it would ship"
+    sentences = [f"{verb} {shipped.description}: {shipped.reason}."]
     sentences += [f"{warning}." for warning in shipped.warnings]
     sentences += change_sentences(as_trained, shipped, goal)
     if shipped.verdict:

@@ -37,7 +37,7 @@ def choose(
     analysis = analysis.forget() if forget else analysis.choose(**changes_of(flags))
     if analysis.final:
         analysis.headline()
-    for sentence in summarise(*analysis.main_rows(), analysis.scoring.goal):
+    for sentence in summarise(*analysis.main_rows(), analysis.scoring.goal, analysis.final):
         print(printable(sentence))
 
 

@@ -14,6 +14,8 @@ from ltui.screen.widgets.bars import status_role, title_bar
 from ltui.status import activity, subject
 
 TABS_LINE = 2
+ROOMY = 90
+"""The width from which tabs stand further apart."""
 
 
 def draw_header(session: Session, titles: Sequence[str], current: int, width: int) -> Grid:
@@ -24,7 +26,7 @@ def draw_header(session: Session, titles: Sequence[str], current: int, width: in
     status = (f"● {doing}", status_role(state.status))
     grid.paste(0, 0, title_bar(width, session.run.name, subject(state), status, _setting(view)))
     grid.write(1, 1, *_shipped(session, width - 2))
-    for index, (title, start) in enumerate(zip(titles, tab_starts(titles), strict=False)):
+    for index, (title, start) in enumerate(zip(titles, tab_starts(titles, width), strict=False)):
         if index == current:
             grid.put(start, TABS_LINE, f" {index + 1} {title} ", "cursor")
         else:
@@ -38,11 +40,11 @@ def draw_header(session: Session, titles: Sequence[str], current: int, width: in
     return grid
 
 
-def tab_starts(titles: Sequence[str]) -> list[int]:
+def tab_starts(titles: Sequence[str], width: int) -> list[int]:
     """The column at which each tab's title starts, and that after the last."""
-    starts = [0]
+    starts, padding = [0], 4 if width >= ROOMY else 3
     for title in titles:
-        starts.append(starts[-1] + len(title) + 3)
+        starts.append(starts[-1] + len(title) + padding)
     return starts
 
 

@@ -150,7 +150,7 @@ class RunScreen(Screen[None]):
 
     async def on_click(self, event: events.Click) -> None:
         if event.widget is self.top and event.screen_y == TABS_LINE:
-            for index, (start, end) in enumerate(pairwise(tab_starts(TITLES))):
+            for index, (start, end) in enumerate(pairwise(tab_starts(TITLES, self.size.width))):
                 if start <= event.screen_x < end:
                     await self.action_tab(index)
 

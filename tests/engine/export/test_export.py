@@ -31,6 +31,7 @@ METHODS = [
     Method("softmax", "tau-norm", "isotonic"),
     Method("ensemble", "tau-norm", "prior"),
     Method("ensemble", "logit-adjust", "platt"),
+    Method("ensemble", "lda", "temperature"),  # Its members are certain, and often disagree.
     Method("mc-dropout", "ncm", "temperature"),
 ]
 

@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+import torch
 
 from engine.errors import InputError
 from tests.helpers import ltui
@@ -99,3 +102,9 @@ def test_two_ways_to_join_are_settled_by_the_flag():
 def test_labels_that_do_not_fit_are_refused(labels, message):
     with pytest.raises(InputError, match=message):
         read(saved(SCORES), labels=saved(labels, "truth.csv"))
+
+
+def test_tensors_that_were_saved_alone():
+    torch.save(torch.tensor(P), "probs.pt")
+    torch.save(torch.tensor(Y), "labels.pt")
+    assert_gives(read(Path("probs.pt"), labels=Path("labels.pt")))
