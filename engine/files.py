@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from secrets import token_hex
 from typing import BinaryIO
@@ -11,12 +13,15 @@ from typing import BinaryIO
 from .errors import InputError, cause
 
 PARTIAL = ".partial-"
+ABANDONED_AFTER = 24 * 3600
+"""Seconds after which something half-written counts as left behind, where no lock can tell."""
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is safely on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    _remove_abandoned_files(path.parent)
     partial = path.with_name(PARTIAL + token_hex(8))
     try:
         with partial.open("xb") as file:
@@ -26,6 +31,15 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@cache
+def _remove_abandoned_files(folder: Path) -> None:
+    """Delete what killed writers left in a folder; once in a process, since it may be large."""
+    with suppress(OSError):
+        for partial in folder.glob(PARTIAL + "[0-9a-f]" * 16):
+            if partial.is_file() and time.time() - partial.stat().st_mtime > ABANDONED_AFTER:
+                partial.unlink()
 
 
 def copy_file(original: Path, path: Path) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .errors import InputError, first_line
+from .errors import InputError, first_line, is_out_of_memory
 from .pickled_extras import STAND_INS
 
 PLAIN_WEIGHTS = "torch.save(model.state_dict(), 'weights.pt')"
@@ -60,6 +60,8 @@ def _load_pickle(path: Path, *, mmap: bool) -> object:
         with torch.serialization.safe_globals(stand_ins), warnings.catch_warnings(action="ignore"):
             return torch.load(path, "cpu", weights_only=True, mmap=mmap)
     except Exception as error:  # torch raises many kinds for a file that is not its own
+        if is_out_of_memory(error):
+            raise
         raise InputError(
             f"{path} {_obstacle(str(error))}. Save the tensors alone, as in {PLAIN_WEIGHTS}"
         ) from None

@@ -14,15 +14,12 @@ from secrets import token_hex
 from urllib.parse import quote
 
 from ..errors import InputError, cause, unknown
-from ..files import PARTIAL, typed_path
+from ..files import ABANDONED_AFTER, PARTIAL, typed_path
 from ..user import remember, remembered
 from .folder import EVENTS, MANIFEST, DamagedRunError, NewerRunError, Run
 from .liveness import LOCK, is_locked
 from .records import ACTIVE, Manifest, Status
 from .writer import RunWriter
-
-ABANDONED_AFTER = 24 * 3600
-"""Seconds after which a half-made run counts as left behind, where no lock can tell."""
 
 
 def home() -> Path:

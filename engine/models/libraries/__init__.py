@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ...errors import InputError, first_line
+from ...errors import InputError, first_line, is_out_of_memory
 from ..names import is_factory
 from . import from_factory, from_open_clip, from_timm, from_torchvision, from_transformers
 from .loading import LibraryModel, ModelRequest
@@ -30,6 +30,8 @@ def load(request: ModelRequest) -> LibraryModel:
     except InputError:
         raise
     except Exception as error:  # each library and each of its HTTP clients has its own kinds
+        if is_out_of_memory(error):
+            raise
         if request.revision:
             # A hub can drop old commits. The run's fingerprint tells whether the latest will do.
             return load(replace(request, revision=None))

@@ -1,6 +1,8 @@
 """Too little memory, half precision, and resuming on another machine."""
 
+import errno
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,6 +21,7 @@ from engine.training.optimizer import Optimizer
 from engine.training.reporter import Reporter
 from ltui.commands import follow, train
 from tests.engine.training.in_process import started, worked
+from tests.helpers import write_classes
 
 CPU = torch.device("cpu")
 PIXELS = np.random.default_rng(0).integers(256, size=(50, 4, 4, 1), dtype=np.uint8)
@@ -114,3 +117,18 @@ def test_bf16_is_not_emulated_unless_it_was_asked_for(monkeypatch, asked, resume
         resuming.fit_to_machine(Reporter(writer))
     assert writer.run.manifest().config["precision"] == resumed
     assert len(writer.run.history().notes) == (resumed == "fp32")
+
+
+def test_too_little_memory_for_a_model_is_not_blamed_on_its_hub(monkeypatch):
+    monkeypatch.setattr("timm.create_model", lambda *_, **__: torch.empty(2**60, dtype=torch.uint8))
+    assert started(model="timm:test_resnet").state().error.startswith("there is too little memory")
+
+
+def test_a_whole_run_needs_no_locks(monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    write_classes(Path("data"), {"a": 20, "b": 20})
+    state = started(data="data", **QUICK).state()
+    assert (state.status, state.error) == ("finished", None)
