@@ -1,12 +1,13 @@
 """The classifiers: each is the scores of some head, with its columns adjusted."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..types import Array, Floats, Progress, silent
 from . import heads, keys
+from .carrying import matched_to_folds
 from .discriminant import linear_discriminant
 from .heads import Parts
 from .keys import MODEL
@@ -142,15 +143,18 @@ def fit_classifiers(
             problem = _problem(each, scoring, member, _share(progress, index, len(fits)))
             arrays |= head_arrays(member, name, classifier.fit(problem), each.fold)
         if classifier.head == name:
-            arrays |= held_out_scores(outputs.with_arrays(arrays), member, name)
+            arrays |= finished_head(outputs.with_arrays(arrays), member, name, outputs.splits)
         yield arrays
 
 
-def held_out_scores(outputs: Outputs, member: str, head: str) -> dict[str, Array]:
-    """A head's scores on each split that has features, but for training's, which are not kept."""
-    return {
+def finished_head(
+    outputs: Outputs, member: str, head: str, splits: Iterable[str]
+) -> dict[str, Array]:
+    """A fitted head as it ships, and its scores on some splits. Training's are not kept."""
+    shipped = head_arrays(member, head, matched_to_folds(outputs, member, head).parts)
+    return shipped | {
         keys.scores(member, split, head): outputs.apply_head(member, head, split, features)
-        for split in outputs.splits
+        for split in splits
         if split != outputs.train_split
         and (features := outputs.features(split, member)) is not None
     }

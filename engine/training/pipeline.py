@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from ..analysis import keys
-from ..analysis.classifiers import CLASSIFIERS
+from ..analysis.classifiers import CLASSIFIERS, finished_head
 from ..analysis.keys import MODEL
 from ..analysis.method import Scoring
 from ..analysis.outputs import head_arrays
@@ -76,16 +76,12 @@ class Stages:
         if job.trains_backbone or not pins.is_on_hub(job.config):
             save_tensors(self.writer.run.weights_path(member), network.backbone.state_dict())
         arrays |= head_arrays(member, "joint", trained_head(network).parts)
-        outputs = self.writer.run.outputs().with_arrays(dict(arrays))
         for split, (values,) in features.items():
             if not np.isfinite(values).all():
                 raise InputError(f"{job.config.model} gives features that are not numbers")
             arrays[keys.features(member, split)] = values
-            if split != "train":
-                arrays[keys.scores(member, split)] = outputs.apply_head(
-                    member, "joint", split, values
-                )
-        self.writer.publish(arrays)
+        outputs = self.writer.run.outputs().with_arrays(arrays)
+        self.writer.publish(arrays | finished_head(outputs, member, "joint", features))
 
     def score_with_dropout(self) -> None:
         """Publish every head's scores under each pass of MC dropout."""

@@ -4,8 +4,10 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from engine.analysis import keys
+from engine.analysis.carrying import matched_to_folds
 from engine.analysis.classifiers import CLASSIFIERS, fit_classifiers
 from engine.analysis.evaluation import Evaluator
+from engine.analysis.heads import Head
 from engine.analysis.keys import MODEL
 from engine.analysis.method import Method, Scoring
 from engine.analysis.outputs import Outputs, head_arrays
@@ -103,6 +105,27 @@ def test_a_sample_of_the_split_keeps_its_folds(outputs):
     rows, method = np.flatnonzero(outputs.folds("test") != 2), Method(classifier="tau-norm", tau=2)
     some = Evaluator(outputs.sampled("test", rows)).answers(method, "test")
     assert (some == Evaluator(outputs).answers(method, "test")[rows]).all()
+
+
+def test_on_fresh_samples_the_shipped_head_scores_on_its_folds_scale(outputs):
+    head = outputs.head(MODEL, "lda")
+    off_scale = Head(head.weight / 2, head.bias + np.arange(4))
+    matched = matched_to_folds(
+        outputs.with_arrays(head_arrays(MODEL, "lda", off_scale.parts)), MODEL, "lda"
+    )
+    fresh, _ = draw(5000, np.random.default_rng(1))
+    folds = np.concatenate([fold.head(MODEL, "lda").scores(fresh) for fold in outputs.by_fold])
+    assert matched.scores(fresh).std(axis=0) == pytest.approx(folds.std(axis=0), rel=0.1)
+    assert matched.scores(fresh).mean(axis=0) == pytest.approx(folds.mean(axis=0), abs=0.2)
+
+
+def test_a_class_that_a_fold_lacks_keeps_its_place_in_the_shipped_head(pool, outputs):
+    x, labels, folds = pool
+    gathered = {keys.samples("train", "folds"): np.where(labels == 3, 0, folds)}
+    never = outputs.by_fold[0].part(MODEL, "ncm", "bias") - 5 * (np.arange(4) == 3)
+    gathered[keys.part(MODEL, "ncm", "bias", 0)] = never
+    answers = matched_to_folds(outputs.with_arrays(gathered), MODEL, "ncm").scores(x).argmax(axis=1)
+    assert np.mean(answers[labels == 3] == 3) > 0.5
 
 
 @pytest.mark.parametrize(("size", "tested"), [(30, 30), (1000, 800)])
