@@ -118,6 +118,14 @@ def purity_threshold(
     return 0.0 if kept == len(ranked) else _just_below(ranked[::-1], float(ranked[kept - 1]))
 
 
+def carried(threshold: float, scores: Floats, others: Floats) -> float:
+    """The threshold on other scores of the same samples that keeps as many; 0 stays 0."""
+    if threshold <= 0:
+        return threshold
+    ranked = np.sort(others)
+    return _just_below(ranked, float(ranked[(scores < threshold).sum()]))
+
+
 @dataclass(frozen=True)
 class _Evidence:
     """Sums of weights and of their squares, over the misses and over all samples."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..types import Floats, Ints
 from .blocks import map_blocks
-from .class_terms import effective_counts, fit_class_terms
+from .class_terms import Pooling, effective_counts, fit_class_terms
 from .predictions import Predictions, predict, top_class
 from .sampling import stratified
 from .scores import Columns, Scores, softmax
@@ -111,16 +111,32 @@ PRIOR_FIT_VALUES = 1 << 23
 
 
 def _prior(start: Calibration, evidence: Evidence, labels: Ints, weights: Floats) -> Calibration:
-    """T, a weight on each known log of class shares, and shrunken terms per class."""
+    """T, a weight on each known log of class shares, and shrunken terms per class.
+
+    Weighing samples by the mix would waste most of them. They count alike, and Bayes' rule
+    carries the fit from their class shares to the mix's.
+    """
     assert isinstance(evidence, Scores)
-    rows = stratified(labels, max(PRIOR_FIT_VALUES // evidence.classes, 4 * evidence.classes))
-    kept = np.bincount(labels[rows], minlength=evidence.classes)[labels[rows]]
-    weights = weights[rows] * np.bincount(labels)[labels[rows]] / kept
-    scores, labels = evidence.take(rows), labels[rows]
-    temperature, note = fit_temperature(scores, labels, weights)
+    classes = evidence.classes
+    rows = stratified(labels, max(PRIOR_FIT_VALUES // classes, 4 * classes))
+    in_use = np.bincount(labels, weights, classes)
+    scores, labels, alike = evidence.take(rows), labels[rows], np.ones(len(rows))
+    counts = np.bincount(labels, minlength=classes)
+    oversampled = np.log(counts[labels] / in_use[labels])
+    by_class = np.full(classes, oversampled.min())
+    by_class[labels] = oversampled
+    presumed = np.zeros(classes)
+    if len(scores.log_shares) == 2:
+        of_training, of_mix = scores.log_shares
+        presumed = of_mix - of_training
+    temperature, note = fit_temperature(scores, labels, alike)
     if note:
-        return Calibration(temperature, note=note, unadjusted=True)
-    columns, temperature = fit_class_terms(scores, labels, weights, temperature, scores.log_shares)
+        columns = Columns(presumed * temperature) if presumed.any() else Columns()
+        return Calibration(temperature, columns, note=note, unadjusted=True)
+    # Where no shares are known, validation's are the best guess at training's.
+    trends = scores.log_shares or (np.log(counts + 1.0),)
+    pooling = Pooling(trends, presumed, by_class - oversampled.mean())
+    columns, temperature = fit_class_terms(scores, labels, alike, temperature, pooling)
     return Calibration(temperature, columns, unadjusted=True)
 
 

@@ -9,6 +9,9 @@ from ..types import Bools, Floats, Ints
 from .blocks import map_blocks
 from .predictions import Predictions
 
+NEVER = 2.0
+"""A threshold that no probability reaches."""
+
 
 @dataclass(frozen=True)
 class Decided:

@@ -3,29 +3,33 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from ..errors import InputError, unknown
-from ..types import Bools, Floats, Ints
-from .bounds import UnsupportedError, purity_threshold, share_threshold
-from .decision import ClassThreshold, Decided, Decision
+from ..types import Bools, Ints
+from .bounds import UnsupportedError, carried, purity_threshold, share_threshold
+from .coverage import set_thresholds
+from .decision import NEVER, ClassThreshold, Decided, Decision
 from .evaluation import Evaluator
 from .method import Method
 from .predictions import Predictions
+from .readings import Reading, as_scored, whole_fit
 from .sampling import deal
 from .targets import Target, TargetKind, Targets
 
-NEVER = 2.0
-"""A threshold that no probability reaches."""
 FOLDS = 5
 ORDER: list[TargetKind] = ["recall", "precision", "accuracy", "review", "coverage"]
 """Each kind is fitted on the answers that the earlier kinds leave."""
 
 
 class Promises:
-    """Fits one method's thresholds, on validation's cross-fitted probabilities."""
+    """Fits one method's thresholds on validation.
+
+    Cross-fitted probabilities do not flatter the model, but their scale is not quite that of the
+    whole fit, which ships. A threshold for a share therefore has to hold on both. One for purity
+    is found on the first, and moved to where the whole fit keeps as many samples.
+    """
 
     def __init__(self, evaluator: Evaluator, method: Method) -> None:
         self._evaluator, self._method = evaluator, method
@@ -38,15 +42,14 @@ class Promises:
         decision = Decision()
         for target in sorted(targets, key=lambda target: ORDER.index(target.kind)):
             self._check_outputs(target)
-            so_far = self._apply(decision, self._split)
-            if target.kind == "recall":
-                decision = self._with_claim(decision, target, so_far.answer, among)
-            elif target.kind == "precision":
-                decision = self._with_floor(decision, target, so_far.answer, among)
-            elif target.kind == "coverage":
-                decision = self._with_sets(decision, target, so_far.answer, among)
-            else:
-                decision = self._with_threshold(decision, target, so_far, among)
+            fit = {
+                "recall": self._with_claim,
+                "precision": self._with_floor,
+                "accuracy": self._with_accuracy,
+                "review": self._with_review,
+                "coverage": self._with_sets,
+            }[target.kind]
+            decision = fit(decision, target, among)
         return decision
 
     def decided(self, targets: Targets, split: str, whole: Decision) -> Decided:
@@ -54,8 +57,9 @@ class Promises:
 
         Where that is the only split, each fifth is decided by thresholds from the other four.
         """
+        reading = as_scored(self._evaluator, self._method, split)
         if not (targets and self._evaluator.is_only_split(split)):
-            return self._apply(whole, split)
+            return reading.decided(whole)
         fold = deal(self._samples.labels, FOLDS, self._samples.clusters)
         rows = [np.flatnonzero(fold == index) for index in np.unique(fold)]
         parts = []
@@ -65,7 +69,7 @@ class Promises:
             except InputError:
                 # The promise needs every sample, so its threshold is at their very edge.
                 decision = whole
-            parts.append(self._apply(decision, split, scored))
+            parts.append(reading.decided(decision, scored))
         return Decided.join(parts, np.argsort(np.concatenate(rows)))
 
     def predictions(self, targets: Targets, split: str) -> Predictions:
@@ -95,46 +99,47 @@ class Promises:
         if target.kind not in ("accuracy", "review") and not outputs.has_score_vectors:
             raise InputError(f"a target {target.kind} needs the scores of every class")
 
-    def _apply(self, decision: Decision, split: str, rows: Ints | slice = slice(None)) -> Decided:
-        predictions = self._evaluator.predictions(self._method, split)
-        probabilities = None
-        if decision.needs_probabilities:
-            probabilities = self._evaluator.probabilities(self._method, split)[rows]
-        some = Predictions(predictions.answers[rows], predictions.confidence[rows])
-        return decision.apply(some, probabilities)
+    @property
+    def _cross_fitted(self) -> Reading:
+        return as_scored(self._evaluator, self._method, self._split)
 
     @property
-    def _probabilities(self) -> Floats:
-        return self._evaluator.probabilities(self._method, self._split)
+    def _readings(self) -> list[Reading]:
+        """Both readings of validation, where they differ. The last is the one that ships."""
+        if not self._evaluator.cross_fitted(self._method, self._split):
+            return [self._cross_fitted]
+        return [self._cross_fitted, whole_fit(self._evaluator, self._method)]
 
     def _clusters(self, among: Bools) -> Ints | None:
         return None if self._samples.clusters is None else self._samples.clusters[among]
 
-    def _with_claim(
-        self, decision: Decision, target: Target, answer: Ints, among: Bools
-    ) -> Decision:
+    def _with_claim(self, decision: Decision, target: Target, among: Bools) -> Decision:
         label = self.label(target)
         own = among & (self._samples.labels == label)
-        scores = self._probabilities[own, label].astype(np.float64)
-        scores[np.isin(answer[own], [claim.label for claim in decision.claims])] = -np.inf
-        scores[answer[own] == label] = np.inf
+
+        def threshold(reading: Reading) -> float:
+            answer = reading.decided(decision, np.flatnonzero(own)).answer
+            scores = reading.probabilities()[own, label].astype(np.float64)
+            scores[np.isin(answer, [claim.label for claim in decision.claims])] = -np.inf
+            scores[answer == label] = np.inf
+            return share_threshold(scores, np.ones(len(scores)), target.value, self._clusters(own))
+
         with _refusing(target, f"{own.sum():,} {target.of_class}"):
-            found = share_threshold(scores, np.ones(len(scores)), target.value, self._clusters(own))
+            found = min(map(threshold, self._readings))
             if found == -np.inf:
                 raise UnsupportedError(None)
         claim = ClassThreshold(label, min(found, NEVER))
         return replace(decision, claims=(*decision.claims, claim))
 
-    def _with_floor(
-        self, decision: Decision, target: Target, answer: Ints, among: Bools
-    ) -> Decision:
-        label = self.label(target)
+    def _with_floor(self, decision: Decision, target: Target, among: Bools) -> Decision:
+        label, reading = self.label(target), self._cross_fitted
         if len(decision.floors) + 1 == self._samples.classes:
             raise InputError("one class must be left without a target precision, to take the rest")
-        answered = among & (answer == label)
+        answered = among & (reading.decided(decision).answer == label)
+        scores = reading.probabilities()[answered, label].astype(np.float64)
         with _refusing(target, f"{answered.sum():,} answered as {target.of_class}"):
             found = purity_threshold(
-                self._probabilities[answered, label].astype(np.float64),
+                scores,
                 self._samples.labels[answered] == label,
                 self._samples.weights[answered],
                 target.value,
@@ -145,42 +150,39 @@ class Promises:
                 f"validation cannot support both that recall and that precision of"
                 f" {target.of_class}; lower one"
             )
-        return replace(decision, floors=(*decision.floors, ClassThreshold(label, found)))
+        shipped = self._readings[-1].probabilities()[answered, label].astype(np.float64)
+        floor = ClassThreshold(label, carried(found, scores, shipped))
+        return replace(decision, floors=(*decision.floors, floor))
 
-    def _with_threshold(
-        self, decision: Decision, target: Target, so_far: Decided, among: Bools
-    ) -> Decision:
-        confidence, weights = so_far.confidence[among], self._samples.weights[among]
-        clusters = self._clusters(among)
+    def _with_accuracy(self, decision: Decision, target: Target, among: Bools) -> Decision:
+        so_far = self._cross_fitted.decided(decision)
         with _refusing(target, f"{among.sum():,} samples"):
-            if target.kind == "review":
-                found = share_threshold(confidence, weights, 1 - target.value, clusters)
-            else:
-                right = (so_far.answer == self._samples.labels)[among]
-                found = purity_threshold(confidence, right, weights, target.value, clusters)
+            found = purity_threshold(
+                so_far.confidence[among],
+                (so_far.answer == self._samples.labels)[among],
+                self._samples.weights[among],
+                target.value,
+                self._clusters(among),
+            )
+        shipped = self._readings[-1].decided(decision).confidence[among]
+        found = carried(found, so_far.confidence[among], shipped)
         return replace(decision, threshold=max(found, 0.0))
 
-    def _with_sets(
-        self, decision: Decision, target: Target, answer: Ints, among: Bools
-    ) -> Decision:
-        """The score is a class's probability over its prevalence (Ding et al., 2025)."""
-        rows = np.flatnonzero(among)
-        labels = self._samples.labels[rows]
-        scores = self._probabilities[rows, labels] / self._prevalence[labels]
-        scores[answer[rows] == labels] = np.inf
-        overall, by_class = self._samples.weights[rows], 1 / np.bincount(labels)[labels]
-        with _refusing(target, f"{len(rows):,} samples"):
+    def _with_review(self, decision: Decision, target: Target, among: Bools) -> Decision:
+        weights, clusters = self._samples.weights[among], self._clusters(among)
+        confidences = (reading.decided(decision).confidence[among] for reading in self._readings)
+        with _refusing(target, f"{among.sum():,} samples"):
             found = min(
-                share_threshold(scores, weights, target.value, self._clusters(among))
-                for weights in (overall, by_class)
+                share_threshold(c, weights, 1 - target.value, clusters) for c in confidences
             )
-        return replace(decision, set_thresholds=np.clip(found * self._prevalence, 0, NEVER))
+        return replace(decision, threshold=max(found, 0.0))
 
-    @cached_property
-    def _prevalence(self) -> Floats:
-        """Each class's mean probability, which is smooth where its count is 0 or 1."""
-        weights = self._samples.weights.astype(self._probabilities.dtype)
-        return np.maximum(weights @ self._probabilities, 1e-12, dtype=np.float64)
+    def _with_sets(self, decision: Decision, target: Target, among: Bools) -> Decision:
+        samples, counts = self._samples, self._evaluator.outputs.train_counts
+        trained = np.ones(samples.classes, bool) if counts is None else counts > 0
+        with _refusing(target, f"{among.sum():,} samples"):
+            found = set_thresholds(self._readings, decision, samples, among, trained, target.value)
+        return replace(decision, set_thresholds=found)
 
 
 @contextmanager
@@ -190,7 +192,8 @@ def _refusing(target: Target, has: str) -> Iterator[None]:
         yield
     except UnsupportedError as error:
         article = "an" if target.kind == "accuracy" else "a"
-        wanted = f"{article} {target.kind} of {target.value:g}"
+        kind = "share to review" if target.kind == "review" else target.kind
+        wanted = f"{article} {kind} of {target.value:g}"
         if error.needed is None:
             raise InputError(f"validation has {has}, and no threshold gives {wanted}") from None
         raise InputError(f"validation has {has}; {wanted} needs about {error.needed:,}") from None
