@@ -181,12 +181,13 @@ def _share(progress: Progress, index: int, count: int) -> Progress:
 def _validation(outputs: Outputs, scoring: Scoring, member: str) -> heads.Validation | None:
     """What chooses a head's regularisation; None where nothing may, or could.
 
-    A split that is scored may not. So all folds fit by one recipe, the shipped head's, and a
-    calibration of their pooled scores holds for it too.
+    A split that is scored, or that the shipped head trains on, may not. So all folds fit by one
+    recipe, the shipped head's, and a calibration of their pooled scores holds for it too.
     """
     split = outputs.fit_split
     features = outputs.features(split, member)
-    if features is None or split == outputs.test_split or outputs.thin:
+    trained_on = outputs.folds(split) is not None
+    if features is None or split == outputs.test_split or trained_on or outputs.thin:
         return None
     samples = scoring.samples(outputs, split)
     return heads.Validation(features, lambda answers: samples.tally(answers).score(scoring.goal))

@@ -73,8 +73,13 @@ def moved(key: str, split: str) -> str:
     return "/".join([*member, split, name])
 
 
+def is_computed(key: str) -> bool:
+    """Whether the array is some member's, and not a field of the samples."""
+    return key.count("/") > 1
+
+
 def belongs_to(key: str, member: str) -> bool:
-    return key.startswith(f"{member}/") and key.count("/") > 1
+    return key.startswith(f"{member}/") and is_computed(key)
 
 
 def is_column(key: str) -> bool:

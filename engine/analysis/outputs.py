@@ -134,7 +134,11 @@ class Outputs:
     @property
     def cross_validated(self) -> bool:
         """Whether each test sample was scored by heads that were fitted on the other folds."""
-        return "test" in self.splits and self.folds("test") is not None
+        return "test" in self.splits and self.is_cross_validated("test")
+
+    def is_cross_validated(self, split: str) -> bool:
+        """Whether several folds score a split. A final model's held-out images are just one."""
+        return self.folds(split) is not None and len(self.by_fold) > 1
 
     @cached_property
     def thin(self) -> bool:

@@ -57,7 +57,9 @@ class Predictor:
             for member in outputs.members[method.inference]
         )
         takes: Takes = "probabilities" if outputs.from_probabilities else "logits"
-        if outputs.head(MODEL, classifier.head) and outputs.features(outputs.fit_split) is not None:
+        # Where each fold has a backbone of its own, only the shipped one's features are kept.
+        split = outputs.train_split if outputs.by_fold else outputs.fit_split
+        if outputs.head(MODEL, classifier.head) and outputs.features(split) is not None:
             takes = "features"
         return cls(outputs.classes, takes, members, fitted.calibration, decision)
 

@@ -112,7 +112,7 @@ class Reports:
             train_counts=None if counts is None else counts.tolist(),
             groups=outputs.tier_names if outputs.tiers else None,
             support=self._results.samples.support.tolist(),
-            folds=None if outputs.folds(split) is None else len(outputs.by_fold),
+            folds=len(outputs.by_fold) if outputs.is_cross_validated(split) else None,
             group_by=subject.card.group_by,
             untested=[outputs.classes[index] for index in subject.card.untested],
             by=by,

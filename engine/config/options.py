@@ -46,10 +46,13 @@ class Config:
     folds: int | None = option(
         None,
         DATA,
-        "Cross-validate one pool under a frozen backbone in this many folds, 5 by default; 0 holds"
+        "Cross-validate one pool in this many folds: 5 by default under a frozen backbone. 0 holds"
         " images out instead.",
         ge=0,
         le=100,
+    )
+    final: bool = option(
+        False, DATA, "After holding images out, train again on them all, and ship that model."
     )
     benchmark: bool = option(
         False, DATA, "As papers do: split by class alone, score copies, and crop the centre."

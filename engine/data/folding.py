@@ -13,14 +13,12 @@ USUAL_FOLDS = 5
 def cross_validates(config: Config, *, pooled: bool, frozen: bool) -> bool:
     """Tell whether to cross-validate. Raises InputError if that is asked for and cannot be."""
     obstacle = None
-    if not frozen:
-        obstacle = "a frozen pretrained backbone, and this run trains its backbone"
-    elif not pooled:
+    if not pooled:
         obstacle = "one pool of images, and this data comes with its own splits"
     elif config.patience:
         obstacle = "a fixed number of epochs, since --patience would choose by the scored fold"
     if config.folds is None:
-        return not (obstacle or config.benchmark)
+        return frozen and not (obstacle or config.benchmark)
     if config.folds > 1 and obstacle:
         raise InputError(f"--folds needs {obstacle}")
     return config.folds > 1

@@ -36,7 +36,8 @@ class Splits:
     pooled: bool = False
     """Whether the data came as one pool, with no split of the user's."""
     folds: Ints | None = None
-    """Each row's fold, if the pool is cross-validated. Its images then both train and test."""
+    """Each row's fold, if the pool is cross-validated. Its images then both train and test.
+    Under `--final`, the held-out rows are the only fold, and the others have -1."""
 
     def labels_of(self, split: str) -> Ints:
         return self.labels[self.rows[split]]
@@ -45,6 +46,10 @@ class Splits:
         """The rows that a fold's heads are fitted on; for None, the shipped ones."""
         rows = self.rows.get("train", np.empty(0, np.int64))
         return rows if self.folds is None else rows[self.folds[rows] != fold]
+
+    @property
+    def fold_count(self) -> int:
+        return 0 if self.folds is None else int(self.folds.max()) + 1
 
     @property
     def arrays(self) -> list[Ints]:
@@ -81,7 +86,7 @@ def split_for_training(
         folds = fold_pool(pool, source.labels, kinship.groups, config.folds)
         notes.append(
             f"One pool, cross-validated in {folds.max() + 1} folds {_grouped(kinship)}. Each image"
-            " is scored by heads that never saw its fold, and the shipped head has seen them all"
+            " is scored by a model that never saw its fold, and the shipped one has seen them all"
         )
     elif pooled:
         (pool,) = rows.values()

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 from ..analysis import keys
 from ..config.options import MAY_CHANGE
@@ -79,18 +80,23 @@ def reopen(run: Run, changes: Options | None = None) -> RunWriter:
 
 
 def open_parts(writer: RunWriter) -> list[RunWriter]:
-    """A run of its own for each ensemble member that is still to be trained, but the first."""
+    """A run of its own for each fold that is still to be trained; or else each further member."""
     parts, whole = [], writer.manifest
     if whole.kind != "trained":
         return []
-    for index in range(1, whole.config.get("ensemble", 1)):
-        part = writer.run.part(index)
+    members, folds = whole.config.get("ensemble", 1), whole.config.get("folds") or 0
+    shares: list[tuple[int, int | None]] = [(index, None) for index in range(1, members)]
+    if folds > 1:
+        shares = list(product(range(members), range(folds)))
+    for index, fold in shares:
+        part = writer.run.part(index, fold)
         if writer.has(keys.part(keys.model(index), "joint", "weight")):
             continue
         if not part.path.exists():
             part.path.mkdir(parents=True)
-            manifest = Manifest(whole.kind, "running", whole.created, whole.config, member=index)
+            manifest = Manifest(whole.kind, "running", whole.created, whole.config)
             manifest = replace(manifest, request=whole.request, directory=whole.directory)
+            manifest = replace(manifest, member=index, fold=fold)
             parts.append(RunWriter(part, manifest=manifest))
             parts[-1].claim()
         elif part.state().resumable:

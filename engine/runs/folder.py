@@ -120,9 +120,10 @@ class Run:
     def weights_path(self, member: str) -> Path:
         return self.file(f"{MODELS}/{member}.safetensors")
 
-    def part(self, index: int) -> "Run":
-        """Where another job trains one member of this run's ensemble."""
-        return Run(self.file(f"{PARTS}/{index}"))
+    def part(self, index: int, fold: int | None = None) -> "Run":
+        """Where another job trains one member of this run's ensemble, or that without a fold."""
+        name = index if fold is None else f"{index}-fold{fold}"
+        return Run(self.file(f"{PARTS}/{name}"))
 
     def parts(self) -> list["Run"]:
         manifests = self.file(PARTS).glob(f"*/{MANIFEST}")

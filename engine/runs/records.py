@@ -61,6 +61,8 @@ class Manifest:
     job: SlurmJob | None = None
     member: int | None = None
     """In a part of a run: the ensemble member that it trains."""
+    fold: int | None = None
+    """In a part of a run: the fold that its member leaves out."""
     device: str | None = None
     versions: dict[str, str] | None = None
     """Of the libraries. They are written last of the set-up, and so mark the run as begun."""

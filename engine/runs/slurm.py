@@ -47,7 +47,7 @@ class Resources:
 
 
 def submit(writers: list[RunWriter], resources: Resources) -> None:
-    """One array job, with a task per run and per further member of an ensemble."""
+    """One array job, with a task per run, and per fold or further member of an ensemble."""
     import submitit
 
     writers = [*writers, *(part for writer in writers for part in control.open_parts(writer))]

@@ -22,7 +22,7 @@ from ..config.options import Config
 from ..data.samplers import class_shares
 from ..models.network import Network
 from ..models.tensors import prefixed, restore, save_tensors
-from ..runs.events import Began, Stepped, Validated, loggable
+from ..runs.events import Began, Progressed, Stepped, Validated, loggable
 from ..types import Array, Bools, Floats
 from .batches import Batches
 from .descent import Descent
@@ -72,11 +72,16 @@ class Training:
     """Under cross-validation, the fold that this head leaves out."""
     watched: bool = True
     """Whether to validate it and log its curves. Of a member's heads, only one is."""
+    task: str | None = None
+    """What its progress is shown as, if it is not watched."""
+    last_epoch: int | None = None
+    """Where to stop on the schedule, if an earlier training has chosen that."""
     step: int = 0
     _aside: float = 0.0
     _unlogged: list[Tensor] = field(default_factory=list)
 
-    def run(self) -> None:
+    def run(self) -> int:
+        """Train, and return how many epochs the weights that are kept have had."""
         config, network, per_epoch = self.config, self.network, self.batches.per_epoch
         optimizer = Optimizer(network, config)
         descent = Descent(optimizer, self.hardware)
@@ -109,7 +114,7 @@ class Training:
 
         due = time.monotonic() + CHECKPOINT_PERIOD
         counts = np.bincount(self.batches.labels, minlength=network.head.out_features)
-        for epoch in range(self.step // per_epoch, config.epochs):
+        for epoch in range(self.step // per_epoch, self.last_epoch or config.epochs):
             if config.patience and epoch - best_epoch > config.patience:
                 self.reporter.note(
                     f"Stopped early after epoch {epoch}; kept epoch {int(best_epoch) + 1}"
@@ -149,6 +154,8 @@ class Training:
         save()
         if best:
             network.load_state_dict(best)
+            return int(best_epoch) + 1
+        return self.step // per_epoch
 
     @property
     def _overhead(self) -> float:
@@ -185,6 +192,9 @@ class Training:
             left=round(remaining * (now - self._began.time) / (self.step - self._began.step)),
         )
         self._log(stepped)
+        if self.task and not self.watched:
+            steps = (self.last_epoch or config.epochs) * per_epoch
+            self.reporter.writer.events.write(Progressed(self.task, self.step, steps))
         self._clock = _Moment(now, self.step)
         if not all(map(math.isfinite, losses)):
             self._diverged()
@@ -214,7 +224,10 @@ class Training:
                 keys.scores(MODEL, "val"): logits,
                 keys.samples("val", "labels"): self.validation.labels,
             }
-            self.reporter.writer.snapshot(arrays | head_arrays(MODEL, "joint", head.parts))
+            # Until there is a shipped head, a fold's stands for it too.
+            for fold in (None, self.fold):
+                arrays |= head_arrays(MODEL, "joint", head.parts, fold)
+            self.reporter.writer.snapshot(arrays)
         self._clock = _Moment(time.monotonic(), self.step)
         self._aside += self._clock.time - began
         many, medium, few = (loggable(tally.mean_recall(self.tiers[tier])) for tier in TIERS)

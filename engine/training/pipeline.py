@@ -1,5 +1,6 @@
 """A run from its request to its arrays. A stage whose arrays are published is skipped."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,21 +32,25 @@ from .loop import Training, trained_head
 from .parts import adopt
 from .prepare import prepare
 from .reporter import Reporter
+from .retraining import Retraining
 
 
 def run_model(reporter: Reporter) -> None:
     """Take a trained or evaluated run through the stages that it still lacks."""
     job = prepare(reporter)
     stages = Stages(job, reporter)
+    train_and_score = stages.train_and_score
+    if job.trains_backbone and job.splits.fold_count:
+        train_and_score = Retraining(job, reporter, stages.trained).train_and_score
     if (index := reporter.writer.manifest.member) is not None:
-        stages.train_and_score(index)
+        train_and_score(index)
         return
     for index in range(job.config.ensemble):
         member = keys.model(index)
         if not (
             reporter.writer.has(keys.part(member, "joint", "weight")) or adopt(reporter, index)
         ):
-            stages.train_and_score(index)
+            train_and_score(index)
         fit_heads(reporter, member)
         if (
             index == 0
@@ -60,14 +65,14 @@ class Stages:
 
     def __init__(self, job: Job, reporter: Reporter) -> None:
         self.job, self.reporter, self.writer = job, reporter, reporter.writer
+        self._kept_epochs: dict[int, int] = {}
+        """By member, where early stopping ended its held-out training."""
 
     def train_and_score(self, index: int) -> None:
         """Train member `index` as far as the job asks, and publish its features and scores."""
         job, member = self.job, keys.model(index)
         arrays = self._fold_heads(index)
-        network = self._network(index)
-        if job.trains_head:
-            self._train(network, index)
+        network = self.trained(index)
         if job.trains_backbone:
             features = self._extract(network.backbone, member)
         else:
@@ -106,7 +111,14 @@ class Stages:
                     }
         self.writer.publish(arrays)
 
-    def _network(self, index: int) -> Network:
+    def trained(self, index: int, fold: int | None = None) -> Network:
+        """Make member `index`, and train it as far as the job asks, without any `fold`."""
+        network = self._network(index, fold)
+        if self.job.trains_head:
+            self._train(network, index, fold)
+        return network
+
+    def _network(self, index: int, fold: int | None = None) -> Network:
         """The model as member `index` starts."""
         job, config = self.job, self.job.config
         torch.manual_seed(int(np.random.SeedSequence([config.seed, index]).generate_state(1)[0]))
@@ -122,7 +134,7 @@ class Stages:
             if config.optimizer == "muon" or job.model.pretrained:
                 nn.init.normal_(network.head.weight, std=1 / width)
         if isinstance(stem := network.backbone.stem, Whitening):
-            rows = job.splits.rows["train"]
+            rows = job.splits.training_rows(fold)
             sample = to_float(torch.from_numpy(job.read(rows[:: len(rows) // 1000 + 1])))
             stem.fit(network.backbone.normalise(sample))
         return network.place_on(job.hardware.device)
@@ -130,10 +142,9 @@ class Stages:
     def _fold_heads(self, index: int) -> dict[str, Array]:
         """Train the member's head once without each fold, if there are folds."""
         arrays: dict[str, Array] = {}
-        count = self.writer.run.data().folds
+        count = self.job.splits.fold_count
         for fold in range(count):
-            network = self._network(index)
-            self._train(network, index, fold)
+            network = self.trained(index, fold)
             arrays |= head_arrays(keys.model(index), "joint", trained_head(network).parts, fold)
             self.reporter.progress("Training each fold's head", fold + 1, count + 1)
         return arrays
@@ -157,10 +168,11 @@ class Stages:
 
         outputs = self.writer.run.outputs()
         shares = Scoring(job.config.goal, job.config.mix).shares(outputs)
-        Training(
+        watched = fold == watch.fold
+        kept = Training(
             network,
             index,
-            job.config,
+            job.config if watched else replace(job.config, patience=None),
             job.hardware,
             self.reporter,
             Batches(inputs, rows, splits.labels[rows], job.config, job.hardware.device),
@@ -168,8 +180,12 @@ class Stages:
             Samples(splits.labels[watch.rows], len(splits.classes), shares),
             outputs.tiers,
             fold,
-            watched=fold == watch.fold,
+            watched,
+            task=_task(fold, splits) if job.trains_backbone else None,
+            last_epoch=self._kept_epochs.get(index % job.config.ensemble),
         ).run()
+        if job.config.patience:
+            self._kept_epochs[index] = kept
 
     def _frozen(self, split: str, rows: Ints) -> Floats:
         """The frozen backbone's features of some of a split's rows, in the split's order."""
@@ -184,6 +200,12 @@ class Stages:
     def _extract(self, backbone: Backbone, name: str, passes: int = 0) -> dict[str, Floats]:
         folder = self.writer.scratch(name)
         return Extraction(backbone, folder, self.reporter, passes).of_splits(self.job)
+
+
+def _task(fold: int | None, splits: Splits) -> str:
+    if fold is None:
+        return "Training on every image"
+    return f"Training without fold {fold + 1} of {splits.fold_count}"
 
 
 class _Watch(NamedTuple):

@@ -11,6 +11,7 @@ from ..config.options import Config
 from ..config.recipes import PHOTO_BACKBONE, SMALL_IMAGE
 from ..config.request import to_config
 from ..data import shifts, store
+from ..data.final import final_note, with_final
 from ..data.identities import identify
 from ..data.leaks import findings
 from ..data.sources import open_source
@@ -67,6 +68,8 @@ def prepare(reporter: Reporter) -> Job:
     geometry = model.preprocessing.geometry
     thumbnail = thumbnail_geometry(native)
     trains_backbone = training and (config.finetune or not model.pretrained)
+    if writer.manifest.fold is not None and not trains_backbone:
+        raise InputError("the folds of a frozen backbone need no jobs of their own")
 
     # Decoding finds the unreadable files, so it comes before the splits. Where a model needs
     # just one pass, or resizes an array, the cache holds thumbnails and the rest is streamed.
@@ -91,7 +94,8 @@ def prepare(reporter: Reporter) -> Job:
     grouping = Grouping(source, usable, identities, decoded.read, reporter)
     kinship = grouping.without_near_copies(config)
     splits = split(kinship)
-    # Refuses a mix that does not fit.
+    # Refuses a final model or a mix that does not fit.
+    with_final(splits, config)
     mix_shares(config.mix, splits.classes, splits.train_counts if training else counts)
     job = Job(config, hardware, splits, kinship, native, model, read, training, trains_backbone)
     if not (trains_backbone or begun):
@@ -101,13 +105,19 @@ def prepare(reporter: Reporter) -> Job:
     splits = split(kinship)
     job = replace(job, splits=splits, kinship=kinship)
 
-    fingerprint = digest([source.fingerprint, *splits.arrays])
+    final = with_final(splits, config)
+    fingerprint = digest([source.fingerprint, *final.arrays])
     weights = config.checkpoint and digest(stamp(config.checkpoint))
     if not begun:
         notes += splits.notes + findings(source, splits, kinship)
+        if final is not splits:
+            notes.insert(0, final_note(splits, final))
         if training:
+            # From the held-out splits, so that a final model keeps their epochs and poses.
             job = replace(job, config=with_defaults(request, job, decoded.read, notes, reporter))
-            counts = splits.train_counts
+            counts = final.train_counts
+    job = replace(job, splits=final)
+    if not begun:
         publish_samples(reporter, source, job, decoded.read, thumbnail)
         record(reporter, job, list(source.columns), counts, notes, fingerprint, weights)
     else:

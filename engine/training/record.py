@@ -57,7 +57,7 @@ def record(
         columns=columns,
         group_by=job.kinship.column,
         untested=untested_classes(job.splits, job.kinship),
-        folds=0 if job.splits.folds is None else int(job.splits.folds.max()) + 1,
+        folds=job.splits.fold_count if job.splits.fold_count > 1 else 0,
     )
     writer.describe_data(card)
     for note in [*_summary(job, counts), *notes]:

@@ -53,7 +53,7 @@ class View:
 
     @property
     def cross_validated(self) -> bool:
-        return self.outputs.folds(self.split) is not None
+        return self.outputs.is_cross_validated(self.split)
 
     @property
     def split_name(self) -> str:

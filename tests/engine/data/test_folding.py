@@ -29,7 +29,6 @@ def test_a_pool_can_be_held_out_instead(options):
 
 def test_folds_that_cannot_be_are_refused_with_the_reason():
     for source, options, reason in [
-        (pool(90), {"frozen": False}, "trains its backbone"),
         (given(30), {"frozen": True}, "its own splits"),
         (pool(90), {"frozen": True, "patience": 2}, "--patience"),
         (pool(6), {"frozen": True}, "7 folds need 7 groups"),
