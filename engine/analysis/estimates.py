@@ -54,7 +54,7 @@ class Estimate:
         """
         variance = alone = float(self.residuals @ self.residuals)
         stretch = size = 1.0
-        class_size = np.ones(samples.classes)
+        class_size: Floats = np.ones(samples.classes)
         if samples.clusters is not None and (self.fall + self.rise).any():
             reach = (self.fall + self.rise)[samples.labels]
             cluster = samples.cluster_index
