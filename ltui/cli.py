@@ -1,5 +1,6 @@
 """The `ltui` command. Each command imports what it needs when it runs, so that all start fast."""
 
+import gc
 import io
 import os
 import sys
@@ -51,6 +52,8 @@ def home(
 
 
 def main() -> None:
+    # At the usual 700, collections among what imports create take a fifth of a short command.
+    gc.set_threshold(100_000)
     _open_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -76,6 +79,7 @@ def main() -> None:
             raise
         status = 1
     _flush_or_discard()
+    gc.freeze()  # Nor need the last one search everything.
     sys.exit(status)
 
 

@@ -1,5 +1,6 @@
 """Several runs side by side, paired on the images that they share."""
 
+from ..reporting.model_card import without_paths
 from collections.abc import Sequence
 
 import numpy as np
@@ -32,7 +33,7 @@ def compare(analyses: Sequence[Analysis]) -> list[Compared]:
                 shared=pairing.shared if pairing else None,
                 gain_over_first=pairing.gain if pairing else None,
                 class_changes=pairing.changes if pairing else [],
-                config=analysis.manifest.config,
+                config=without_paths(analysis.manifest.config),
                 preprocessing=analysis.card.preprocessing,
                 published=analysis.manifest.published,
             )

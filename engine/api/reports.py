@@ -1,5 +1,6 @@
 """An analysis's report and headline, put together from rows that the run's cache may have."""
 
+from ..reporting.model_card import without_paths
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -123,7 +124,7 @@ class Reports:
             rows=rows,
             notes=self._notes(rows, as_trained),
             choice=self._choice(shipped),
-            config=subject.manifest.config,
+            config=without_paths(subject.manifest.config),
             preprocessing=subject.card.preprocessing,
             published=subject.manifest.published,
         )

@@ -1,3 +1,4 @@
+import sys
 import os
 import random
 import signal
@@ -71,6 +72,7 @@ def test_stops_and_kills_anywhere_end_in_the_undisturbed_results():
     ]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits another process")
 def test_a_full_disk_interrupts_and_changed_data_is_refused():
     import resource
 
