@@ -1,6 +1,5 @@
 """Several runs side by side, paired on the images that they share."""
 
-from ..reporting.model_card import without_paths
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +8,7 @@ from ..analysis.intervals import paired_gain
 from ..analysis.outputs import Outputs
 from ..analysis.samples import Samples
 from ..reporting.comparison import ClassChange, Compared, Pairing
+from ..reporting.model_card import without_paths
 from ..types import Ints
 from .analysis import Analysis
 

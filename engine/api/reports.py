@@ -1,6 +1,5 @@
 """An analysis's report and headline, put together from rows that the run's cache may have."""
 
-from ..reporting.model_card import without_paths
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -14,6 +13,7 @@ from ..analysis.method import AS_TRAINED, Method
 from ..analysis.shipping import Choice, Shipment
 from ..analysis.slices import Slice
 from ..errors import InputError
+from ..reporting.model_card import without_paths
 from ..reporting.notes import near_copies_note, scoring_notes
 from ..reporting.records import ChoiceRecord, Headline, Report, Row, ShippedRow
 from ..reporting.results import Results

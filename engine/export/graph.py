@@ -11,6 +11,11 @@ from ..analysis.predictor import Predictor
 from ..analysis.scores import PROBABILITY_FLOOR, TIE_BREAK, Columns
 from ..types import Floats
 
+TIE = 1e-5
+"""A logarithm this near a threshold reaches it. Many lie exactly on a step of an isotonic curve."""
+ROUNDS_TO_ONE = 2.0**-54
+"""In float64, a probability this near 1 is 1."""
+
 
 def _tensor(values: Floats) -> Tensor:
     return torch.tensor(values, dtype=torch.float32)
@@ -60,7 +65,7 @@ def _pooled(members: list[Tensor]) -> Tensor:
 
 
 class _Curve(nn.Module):
-    """`calibrators._through_curve`, on 1 − confidence, which float32 resolves near certainty."""
+    """The log of `calibrators._through_curve`, on 1 − confidence, which float32 resolves well."""
 
     stated: Tensor
     true: Tensor
@@ -83,11 +88,16 @@ class _Curve(nn.Module):
         rest = doubt * logits.masked_fill(is_top, -torch.inf).softmax(1)
         lead = (rest.amax(1, keepdim=True) - even).clamp(min=1e-12)
         kept = (RUNNER_UP_ROOM * (1 - doubt - even) / lead).clamp(max=1)
-        return torch.where(is_top, 1 - doubt, even.lerp(rest, kept))
+        probabilities = torch.where(is_top, 1 - doubt, even.lerp(rest, kept))
+        return probabilities.clamp(min=torch.finfo(torch.float32).tiny).log()
+
+
+def _log(probabilities: Floats | float) -> Floats:
+    return np.log(np.maximum(probabilities, np.finfo(np.float64).tiny))
 
 
 class _Decision(nn.Module):
-    """`Decision.apply`."""
+    """`Decision.apply`, on logarithms: float32 would round a threshold near 0 or 1 to that."""
 
     labels: Tensor
     floored: Tensor
@@ -97,26 +107,37 @@ class _Decision(nn.Module):
         super().__init__()
         self.decision = decision
         floored = np.isin(np.arange(classes), [floor.label for floor in decision.floors])
-        thresholds = decision.set_thresholds
+        sets = decision.set_thresholds
         self.register_buffer("labels", torch.arange(classes))
         self.register_buffer("floored", torch.tensor(floored))
-        self.register_buffer("set_thresholds", None if thresholds is None else _tensor(thresholds))
+        self.register_buffer("set_thresholds", None if sets is None else _tensor(_log(sets) - TIE))
 
-    def forward(self, answer: Tensor, probabilities: Tensor) -> dict[str, Tensor]:
+    def _reaches(self, logits: Tensor, label: Tensor | int, probability: float) -> Tensor:
+        """Whether the class is at least this likely, compared as log-odds."""
+        own = self.labels == label
+        others = logits.masked_fill(own, -torch.inf).logsumexp(1)
+        odds = logits.masked_fill(~own, 0).sum(1) - others
+        if not 0 < probability <= 1:
+            return odds >= (torch.inf if probability > 1 else -torch.inf)
+        return odds >= float(_log(probability) - _log(max(1 - probability, ROUNDS_TO_ONE))) - TIE
+
+    def forward(self, answer: Tensor, logits: Tensor) -> dict[str, Tensor]:
         claimed = answer < 0
         for label, probability in self.decision.claims:
-            answer = answer.masked_fill((probabilities[:, label] >= probability) & ~claimed, label)
+            answer = answer.masked_fill(self._reaches(logits, label, probability) & ~claimed, label)
             claimed = claimed | (answer == label)
         for label, probability in self.decision.floors:
-            doubted = (answer == label) & (probabilities[:, label] < probability)
-            fallback = probabilities.masked_fill(self.floored, -1).argmax(1)
+            doubted = (answer == label) & ~self._reaches(logits, label, probability)
+            fallback = logits.masked_fill(self.floored, -torch.inf).argmax(1)
             answer = torch.where(doubted, fallback, answer)
+        probabilities = logits.softmax(1)
         confidence = probabilities.gather(1, answer[:, None])[:, 0]
         named = {"answer": answer, "confidence": confidence, "probabilities": probabilities}
         if self.decision.threshold is not None:
-            named["accepted"] = confidence >= self.decision.threshold
+            named["accepted"] = self._reaches(logits, answer[:, None], self.decision.threshold)
         if self.set_thresholds is not None:
-            named["set"] = (probabilities >= self.set_thresholds) | (self.labels == answer[:, None])
+            likely = logits.log_softmax(1) >= self.set_thresholds
+            named["set"] = likely | (self.labels == answer[:, None])
         return named
 
 
@@ -131,7 +152,7 @@ class Graph(nn.Module):
         self.heads = nn.ModuleList(_scorer(predictor, member.head) for member in predictor.members)
         self.classifiers = nn.ModuleList(_Columns(m.columns, classes) for m in predictor.members)
         self.calibrate = _Columns(cooled(calibration), classes)
-        self.curve = _Curve(calibration.curve, classes) if calibration.curve else nn.Softmax(1)
+        self.curve = _Curve(calibration.curve, classes) if calibration.curve else nn.Identity()
         self.decide = _Decision(predictor.decision, classes)
 
     def forward(self, inputs: Tensor) -> dict[str, Tensor]:

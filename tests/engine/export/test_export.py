@@ -101,6 +101,20 @@ def test_the_graph_is_the_predictor(calibrator):
     assert {buffer.dtype for buffer in Graph(predictor).buffers()}.isdisjoint([torch.float64])
 
 
+@pytest.mark.filterwarnings("ignore:This is clearly worse")
+def test_thresholds_that_float32_cannot_hold():
+    arrays = long_tailed(samples=3000)
+    arrays |= {key: 30 * arrays[key] for key in ("val_logits", "test_logits")}
+    targets = {"target_recall": {"9": 0.95}, "review": 0.2, "coverage": 0.97}
+    predictor = analyse(arrays).predictor(classifier="joint", calibrator="none", **targets)
+    assert predictor.decision.claims[0].probability < 1e-46
+    z = arrays["test_logits"]
+    found, decided = Graph(predictor)(torch.tensor(z)), predictor.decide(z)
+    assert (found["answer"].numpy() == decided.answer).all()
+    assert (found["accepted"].numpy() == decided.accepted).all()
+    assert (found["set"].numpy() == decided.sets).all()
+
+
 @pytest.mark.parametrize("features", [False, True])
 @pytest.mark.parametrize("classifier", ["tau-norm", "logit-adjust"])
 @pytest.mark.filterwarnings("ignore:This is clearly worse")

@@ -1,8 +1,8 @@
-import sys
 import os
 import random
 import signal
 import subprocess
+import sys
 import time
 
 import numpy as np
