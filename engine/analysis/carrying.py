@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..types import Floats
+from ..types import Bools, Floats
 from .heads import Head
 from .outputs import Outputs
 
@@ -15,7 +15,9 @@ class _Moments(NamedTuple):
     """Of a head's scores on its own training samples."""
 
     means: Floats
-    """Per class; NaN for one that the head was not trained on."""
+    """Per class."""
+    trained: Bools
+    """The classes that it has seen. The scores of others are on no scale."""
     spread: float
     """How much the differences between classes vary from sample to sample."""
 
@@ -35,7 +37,9 @@ def matched_to_folds(outputs: Outputs, member: str, name: str) -> Head:
     factor = spread / own.spread if spread and own.spread else 1.0
     if head.bias is None:
         return Head(factor * head.weight, None, head.centre)
-    means = np.nanmean([fold.means for fold in folds], axis=0)
+    seen = np.sum([fold.trained for fold in folds], axis=0, dtype=own.means.dtype)
+    total = np.sum([fold.means * fold.trained for fold in folds], axis=0)
+    means = np.divide(total, seen, out=factor * own.means, where=seen > 0)
     return Head(factor * head.weight, factor * (head.bias - own.means) + means, head.centre)
 
 
@@ -48,4 +52,4 @@ def _moments(outputs: Outputs, member: str, name: str) -> _Moments:
     scores = head.scores(features[rows[:: len(rows) // SAMPLE + 1]])
     means, trained = scores.mean(axis=0), outputs.train_counts > 0
     spread = np.sqrt((scores - means)[:, trained].var(axis=1).mean())
-    return _Moments(np.where(trained, means, np.nan), float(spread))
+    return _Moments(means, trained, float(spread))

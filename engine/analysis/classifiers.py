@@ -170,6 +170,7 @@ def _problem(outputs: Outputs, scoring: Scoring, member: str, progress: Progress
         _validation(outputs, scoring, member),
         outputs.head(member, "joint"),
         progress,
+        brief=outputs.samples(outputs.train_split, "folds") is not None,
     )
 
 

@@ -80,6 +80,8 @@ class Problem:
     validation: Validation | None = None
     joint: Head | None = None
     progress: Progress = silent
+    brief: bool = False
+    """Whether a third of the usual steps will do on small data, as where each fold is fitted."""
 
     def class_means(self, change: Callable[[Floats], Floats] = np.asarray) -> Floats:
         """Each class's mean feature, after any `change`; zero for a class with no sample."""
@@ -105,7 +107,7 @@ class Problem:
     @property
     def steps(self) -> int:
         """The length of a final fit: at least six passes over the data."""
-        return max(3 * SEARCH_STEPS, 6 * len(self.labels) // BATCH)
+        return max(SEARCH_STEPS if self.brief else 3 * SEARCH_STEPS, 6 * len(self.labels) // BATCH)
 
     def error(self, z: Floats, rows: Ints, margin: float) -> Floats:
         """The mean cross-entropy's gradient in the logits of `rows`, which it overwrites."""
