@@ -6,7 +6,17 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks import analysis, presets, pretrained, runs, screen, statistics, training, wide
+from benchmarks import (
+    analysis,
+    presets,
+    pretrained,
+    promises,
+    runs,
+    screen,
+    statistics,
+    training,
+    wide,
+)
 from benchmarks.measure import Settings, hardware
 
 PARTS = {
@@ -15,6 +25,7 @@ PARTS = {
     "first-run": screen.first_run,
     "calibration": analysis.calibration,
     "import": analysis.importing,
+    "sets": promises.sets_beside_mapie,
     "heads": analysis.heads,
     "runs": runs.bookkeeping,
     "images": runs.many_images,
@@ -30,6 +41,10 @@ PARTS = {
 }
 SLOW_PARTS = {
     "statistics": statistics.coverage,
+    "pick-harm": promises.pick_harm,
+    "pick-power": promises.pick_power,
+    "probabilities": promises.probabilities,
+    "promises": promises.kept,
     **{name: partial(presets.results, name) for name in ("cifar10-lt-best", "cifar100-lt-best")},
     "cifar100-lt-frozen": partial(presets.results, "cifar100-lt-frozen", seeds=1),
     "uncertainty": presets.uncertainty,

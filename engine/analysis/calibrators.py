@@ -106,7 +106,7 @@ def _vector(start: Calibration, evidence: Evidence, labels: Ints, weights: Float
     return Calibration(temperature, columns)
 
 
-PRIOR_FIT_VALUES = 1 << 23
+PRIOR_FIT_VALUES = 1 << 22
 """The fit takes a dozen passes, so past this many scores it takes a stratified sample."""
 
 
@@ -126,15 +126,15 @@ def _prior(start: Calibration, evidence: Evidence, labels: Ints, weights: Floats
     by_class = np.full(classes, oversampled.min())
     by_class[labels] = oversampled
     presumed = np.zeros(classes)
-    if len(scores.log_shares) == 2:
-        of_training, of_mix = scores.log_shares
-        presumed = of_mix - of_training
+    shares = scores.log_shares
+    if shares.in_training is not None and shares.in_use is not None:
+        presumed = shares.in_use - shares.in_training
     temperature, note = fit_temperature(scores, labels, alike)
     if note:
         columns = Columns(presumed * temperature) if presumed.any() else Columns()
         return Calibration(temperature, columns, note=note, unadjusted=True)
     # Where no shares are known, validation's are the best guess at training's.
-    trends = scores.log_shares or (np.log(counts + 1.0),)
+    trends = tuple(logs for logs in shares if logs is not None) or (np.log(counts + 1.0),)
     pooling = Pooling(trends, presumed, by_class - oversampled.mean())
     columns, temperature = fit_class_terms(scores, labels, alike, temperature, pooling)
     return Calibration(temperature, columns, unadjusted=True)

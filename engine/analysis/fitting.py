@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ..types import Bools, Floats
+from ..types import Bools
 from . import tau as taus
 from .calibrators import CALIBRATORS, Calibration
 from .classifiers import CLASSIFIERS
@@ -13,7 +13,7 @@ from .method import Method, Scoring
 from .repertoire import Repertoire
 from .samples import Samples
 from .sampling import deal
-from .scores import Scores
+from .scores import LogShares, Scores
 from .tally import Tally
 
 THIN_NOTE = "validation is too thin to choose τ by, so τ = 1 as in the papers"
@@ -113,9 +113,9 @@ class Fitter:
         return calibrator.fit(start, evidence, samples.labels, samples.weights)
 
     @cached_property
-    def _log_shares(self) -> tuple[Floats, ...]:
+    def _log_shares(self) -> LogShares:
         in_use = None if self._shares is None else np.log(self._shares)
-        return tuple(logs for logs in (self._outputs.log_train_shares, in_use) if logs is not None)
+        return LogShares(self._outputs.log_train_shares, in_use)
 
     def _find_best_tau(self, family: Method, half: Half) -> taus.BestTau:
         if self._outputs.thin:

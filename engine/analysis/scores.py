@@ -73,6 +73,13 @@ class MemberScores(NamedTuple):
         return columns.apply(np.array(self.stored[rows], dtype))
 
 
+class LogShares(NamedTuple):
+    """The logs of the class frequencies, where they are known."""
+
+    in_training: Floats | None = None
+    in_use: Floats | None = None
+
+
 @dataclass(frozen=True)
 class Scores:
     """One model's scores, or the log of several models' mean probability: (samples, classes)."""
@@ -81,8 +88,7 @@ class Scores:
     after: Columns = Columns()
     """Applied to the members' mean."""
     rows: Ints | None = None
-    log_shares: tuple[Floats, ...] = ()
-    """The logs of the class frequencies that are known: in training, and in use."""
+    log_shares: LogShares = LogShares()
 
     @classmethod
     def of(cls, logits: Floats) -> Scores:
