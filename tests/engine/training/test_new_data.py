@@ -5,6 +5,7 @@ import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -20,11 +21,14 @@ from engine.config.request import resolve
 from engine.errors import InputError
 from engine.export.backbones import Backbones
 from engine.export.predict import predict_files
+from engine.models.names import TRUSTED
 from engine.runs import control
 from engine.runs.folder import Run
+from engine.training.features import Extraction
 from engine.training.new_data import score_new_data
 from engine.training.pipeline import run_model
-from engine.training.reporter import Reporter
+from engine.training.reporter import Reporter, StoppedError
+from ltui.commands.evaluate import _located
 from tests.helpers import ltui
 
 FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "format-1"
@@ -167,3 +171,26 @@ def test_what_cannot_be_scored_as_shipped_is_refused(runs):
     earlier.run.save_choice(replace(earlier.choice, outdated="it is old"))
     with pytest.raises(InputError, match="must be kept again"):
         evaluate(earlier, data, "outdated")
+
+
+def test_another_users_code_runs_only_once_named_and_a_stopped_run_goes_on(runs, monkeypatch):
+    Path("own_net.py").write_text(
+        "from torch import nn\n"
+        "def make(): return nn.Sequential(nn.Flatten(), nn.Linear(64, 5), nn.Linear(5, 3))"
+    )
+    monkeypatch.setenv(TRUSTED, f"own_net:make in {Path.cwd()}")
+    data = write_list("old", 80, 0)
+    earlier = train("old", data=data, model="own_net:make", image_size=8, epochs=1, shifts="none")
+    monkeypatch.setenv(TRUSTED, "")
+    with pytest.raises(InputError, match="pass --model own_net:make"):
+        evaluate(earlier, write_list("new", 12, 1))
+    assert list(_located(["run:old", "own_net:make"], has_checkpoint=False)) == [f"run:{runs}/old"]
+
+    (evaluation,) = plan(None, [f"run:{runs}/old"], ["new.csv"], {})
+    with control.create("stopped", "evaluated", evaluation.request) as writer:
+        with monkeypatch.context() as patch:
+            patch.setattr(Extraction, "of_splits", Mock(side_effect=StoppedError))
+            with pytest.raises(StoppedError):
+                score_new_data(Reporter(writer))
+        score_new_data(Reporter(writer))
+    assert_as_predicted(earlier, Analysis.of_run(writer.run))
