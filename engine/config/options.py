@@ -54,9 +54,10 @@ class Config:
     final: bool = option(
         False, DATA, "After holding images out, train again on them all, and ship that model."
     )
-    benchmark: bool = option(
+    benchmark: bool | None = option(
         False, DATA, "As papers do: split by class alone, score copies, and crop the centre."
     )
+    """None leaves it to the data: only a set that comes with its splits is taken for a paper's."""
     imbalance: float | None = option(None, DATA, "Cut training to this head-to-tail ratio.", ge=1)
     cut: Literal["exponential", "step", "pareto"] = option("exponential", DATA, "The cut's shape.")
     counts: tuple[int, ...] = option((), DATA, "Cut training to these counts, one per class.")

@@ -67,6 +67,8 @@ def resolve(preset: str | None, file: Path | None, flags: Mapping[str, Any]) -> 
     tuned = base.pop("fastnet", {})
     if (base | from_file | from_flags).get("model", "fastnet") == "fastnet":
         base |= tuned
+    if base.get("benchmark") and os.path.isabs(str((from_file | from_flags).get("data"))):
+        base["benchmark"] = None
     request: Options = {}
     for layer in (base, from_file, from_flags):
         if "counts" in layer and "imbalance" in layer:

@@ -141,7 +141,7 @@ def split_for_scoring(
 
 def ignores_groups(config: Config, kinship: Kinship) -> bool:
     """Whether the images are split by class alone, as in papers."""
-    return config.benchmark and kinship.column is None
+    return bool(config.benchmark) and kinship.column is None
 
 
 def _filled(rows: Rows) -> Rows:

@@ -53,6 +53,9 @@ def prepare(reporter: Reporter) -> Job:
 
     reporter.progress("Reading the data", 0, 1)
     source = open_source(config, reporter.progress)
+    if config.benchmark is None:
+        request["benchmark"] = len(np.unique(source.splits)) > 1
+        config = to_config(request)
     native = store.native_geometry(source)
     notes = list(source.notes)
     reporter.progress("Loading the model", 0, 1)

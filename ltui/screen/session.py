@@ -181,9 +181,13 @@ class Session:
             self._show(_opening(evaluator))
         elif view.outputs is not evaluator.outputs:
             evaluator = evaluator.rescored(view.evaluator.scoring)
+            # While a cross-validated run trains, it shows a split that its results lack.
+            split = view.split if view.split in evaluator.outputs.splits else None
             try:
                 evaluator.repertoire.check(view.method)
-                self._show(replace(view, evaluator=evaluator))
+                self._show(
+                    replace(view, evaluator=evaluator, split=split or evaluator.outputs.fit_split)
+                )
             except InputError:
                 self._show(_opening(evaluator))
         else:

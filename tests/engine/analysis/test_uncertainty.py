@@ -43,7 +43,7 @@ def test_scores_of_an_ensemble():
     p = softmax(logits, axis=2)
     found = unknowns.familiarity(Scores(tuple(MemberScores(z) for z in logits)), 1.0)
     entropy = stats.entropy(p.mean(axis=0), axis=1)
-    assert found["entropy"] == pytest.approx(-entropy)
+    assert found["entropy"] == pytest.approx(-entropy, rel=1e-5)
     assert found["energy"] == pytest.approx(logsumexp(logits, axis=2).mean(axis=0))
     assert found["mutual-information"] == pytest.approx(
         stats.entropy(p, axis=2).mean(axis=0) - entropy

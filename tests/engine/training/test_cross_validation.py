@@ -10,12 +10,15 @@ import torch
 from engine.analysis import keys
 from engine.analysis.keys import MODEL
 from engine.api import Analysis
+from engine.config.request import resolve
 from engine.runs import control
+from engine.runs.writer import RunWriter
 from engine.training.finish import conclude
 from engine.training.pipeline import run_model
 from engine.training.reporter import Reporter, StoppedError
 from tests.engine.data.pictures import bursts, scenes
 from tests.helpers import row
+from tests.screen.driving import opened, settle
 
 
 @pytest.fixture(autouse=True)
@@ -103,3 +106,34 @@ def test_a_small_validation_set_is_scored_whole():
     report = finished().report()
     assert (report["split"], report["n"]) == ("test", 30)
     assert row(report, "tau-norm")["cross_fitted"]
+
+
+async def test_a_screen_that_watched_the_training_shows_the_folds(monkeypatch):
+    labels, snapshot = np.repeat(np.arange(3), [40, 20, 9]), RunWriter.snapshot
+    np.savez("data.npz", x=tinted(labels), y=labels)
+
+    def stopping(self, arrays):
+        snapshot(self, arrays)
+        raise StoppedError
+
+    with create("watched") as writer:
+        with monkeypatch.context() as patched:
+            patched.setattr(RunWriter, "snapshot", stopping)
+            with pytest.raises(StoppedError):
+                run_model(Reporter(writer))
+        async with opened(writer.run) as pilot:
+            session = pilot.app.screen.session
+            assert session.view.split == "val"
+            run_model(Reporter(writer))
+            conclude(Reporter(writer))
+            session.watcher.poll()
+            await settle(pilot)
+            assert session.view.cross_validated
+
+
+def test_a_preset_does_not_split_your_own_pool_as_a_paper_would():
+    labels = np.repeat(np.arange(3), [40, 20, 9])
+    np.savez("data.npz", x=tinted(labels), y=labels)
+    preset = resolve("cifar10-lt", None, {"data": "data.npz"})
+    assert finished(benchmark=preset["benchmark"]).card.folds == 5
+    assert resolve("cifar10-lt", None, {"data": "data.npz", "benchmark": True})["benchmark"]
