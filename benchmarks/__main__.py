@@ -11,10 +11,12 @@ from benchmarks import (
     presets,
     pretrained,
     promises,
+    real,
     runs,
     screen,
     statistics,
     training,
+    transfer,
     wide,
 )
 from benchmarks.measure import Settings, hardware
@@ -45,6 +47,8 @@ SLOW_PARTS = {
     "pick-power": promises.pick_power,
     "probabilities": promises.probabilities,
     "promises": promises.kept,
+    "transfer": transfer.simulation,
+    "clothing": real.clothing,
     **{name: partial(presets.results, name) for name in ("cifar10-lt-best", "cifar100-lt-best")},
     "cifar100-lt-frozen": partial(presets.results, "cifar100-lt-frozen", seeds=1),
     "uncertainty": presets.uncertainty,
