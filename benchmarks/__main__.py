@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks import (
     analysis,
+    final_models,
     presets,
     pretrained,
     promises,
@@ -43,6 +44,7 @@ PARTS = {
 }
 SLOW_PARTS = {
     "statistics": statistics.coverage,
+    "final-models": final_models.carried_fits,
     "pick-harm": promises.pick_harm,
     "pick-power": promises.pick_power,
     "probabilities": promises.probabilities,
