@@ -137,7 +137,10 @@ def targets(settings):
             if kind == "precision":
                 # The rarest class is hardly ever answered, so this is of the most common.
                 terminal.press("G")
-            terminal.press("=", *str(value), "enter")
+            terminal.press("=")
+            terminal.wait_for("in percent")
+            terminal.settle()
+            terminal.press(*str(value), "enter")
             terminal.wait_for(re.compile("promised;|refused").search)
             terminal.settle(2)
             taken = steps(terminal, 15, 0.3, "left")["everything"]

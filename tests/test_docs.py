@@ -86,7 +86,5 @@ def test_every_link_leads_somewhere():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text()):
             assert (page.parent / target).exists(), (page, target)
-            assert (
-                not anchor
-                or f"# {anchor}\n".replace("-", " ") in (page.parent / target).read_text().lower()
-            )
+            text = (page.parent / target).read_text().lower() if anchor else ""
+            assert not anchor or f"#-{anchor}\n" in text.replace(" ", "-"), (page, anchor)

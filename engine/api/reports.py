@@ -17,7 +17,7 @@ from ..reporting.model_card import without_paths
 from ..reporting.notes import near_copies_note, scoring_notes
 from ..reporting.records import ChoiceRecord, Headline, Report, Row, ShippedRow
 from ..reporting.results import Results
-from ..reporting.summary import slice_sentence, summarise
+from ..reporting.summary import FINAL, slice_sentence, summarise
 from ..runs.cache import RunCache
 from ..runs.records import DataCard, Manifest
 from ..types import Ints, Progress
@@ -99,6 +99,8 @@ class Reports:
         rows = [self._marked(self._detailed(method), method) for method in methods]
         goal, counts = self._evaluator.scoring.goal, outputs.train_counts
         summary = summarise(as_trained, shipped, goal, subject.final)
+        if subject.manifest.config.get("final"):
+            summary.append(FINAL)
         if by is not None:
             summary.append(slice_sentence(by, sliced))
         return Report(

@@ -63,4 +63,10 @@ class Shifts:
         train, features = outputs.features(outputs.train_split), outputs.features(split)
         if train is None or features is None or split == outputs.train_split:
             return None
-        return unknowns.neighbour_similarity(features, train)
+        # Under folds, a test image is in train too, and must not find itself.
+        return outputs.out_of_fold(
+            split,
+            lambda fold, rows: unknowns.neighbour_similarity(
+                features[rows], train[fold.training_rows]
+            ),
+        )

@@ -15,6 +15,7 @@ FIGURE_NAMES = {
 """Of a promise's figures, where the key is not the name."""
 COUNTS = ("false_alarms_per_thousand", "set_size")
 NOTABLE = 0.0005
+FINAL = "This final model has seen every label, so its figures are those of the earlier run."
 
 
 def summarise(as_trained: Row, shipped: ShippedRow, goal: Goal, final: bool = True) -> list[str]:

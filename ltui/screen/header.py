@@ -69,9 +69,8 @@ def _shipped(session: Session, width: int) -> list[Span]:
             ("when training ends" if waits else "…" if known else "nothing", "muted"),
         ]
     goal = GOAL_NAMES[headline.goal].removesuffix(" accuracy")
-    figures = (
-        f"  {headline.split}: {goal} {percent(headline.score)}, ECE {percent(headline.ece, 2)}"
-    )
+    source = "earlier run" if analysis and analysis.manifest.config.get("final") else headline.split
+    figures = f"  {source}: {goal} {percent(headline.score)}, ECE {percent(headline.ece, 2)}"
     remark: Span = ("  ✓ on screen", "good") if session.shows_shipped() else ("  K keeps", "key")
     if headline.warnings:
         outdated = any(warning.startswith("Choose again") for warning in headline.warnings)

@@ -63,6 +63,8 @@ def test_every_inference_and_split_is_scored_by_the_head_that_left_its_fold_out(
             assert outputs.scores(member, "joint", split) == pytest.approx(expected, abs=1e-4)
     for inference in ("softmax", "mc-dropout", "ensemble"):
         assert row(report, "lda", inference=inference)["accuracy"] > 0.8
+    detection = row(report, "joint")["shifts"]["unknown"]["scores"]["nearest-neighbour"]
+    assert detection["auroc"] < 0.95, "no image finds itself in train"
     assert len(analysis.run.history().members[0].validation) > 0
 
 
