@@ -1,6 +1,7 @@
 """The pick, the shipped probabilities and the promises, through the API against a known truth."""
 
 import time
+import warnings
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
@@ -242,6 +243,7 @@ def sets_beside_mapie(settings):
         model = SplitConformalClassifier(Softmax().fit(logits, labels), 0.9, score, random_state=0)
         return model.conformalize(logits, labels).predict_set(inputs)[1][..., 0]
 
+    warnings.filterwarnings("ignore", module="mapie")  # Of classes that a draw lacks.
     tools = {"ltui": by_ltui} | {f"MAPIE {s}": partial(by_mapie, s) for s in ("lac", "aps")}
     for world, (name, tool) in product((World(10), World(100)), tools.items()):
         rng, (inputs, fresh), rows = np.random.default_rng(0), world.fresh, []

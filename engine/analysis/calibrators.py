@@ -134,7 +134,7 @@ def _prior(start: Calibration, evidence: Evidence, labels: Ints, weights: Floats
         columns = Columns(presumed * temperature) if presumed.any() else Columns()
         return Calibration(temperature, columns, note=note, unadjusted=True)
     # Where no shares are known, validation's are the best guess at training's.
-    trends = tuple(logs for logs in shares if logs is not None) or (np.log(counts + 1.0),)
+    trends = shares.known or (np.log(counts + 1.0),)
     pooling = Pooling(trends, presumed, by_class - oversampled.mean())
     columns, temperature = fit_class_terms(scores, labels, alike, temperature, pooling)
     return Calibration(temperature, columns, unadjusted=True)

@@ -73,11 +73,16 @@ class MemberScores(NamedTuple):
         return columns.apply(np.array(self.stored[rows], dtype))
 
 
-class LogShares(NamedTuple):
+@dataclass(frozen=True)
+class LogShares:
     """The logs of the class frequencies, where they are known."""
 
     in_training: Floats | None = None
     in_use: Floats | None = None
+
+    @property
+    def known(self) -> tuple[Floats, ...]:
+        return tuple(logs for logs in (self.in_training, self.in_use) if logs is not None)
 
 
 @dataclass(frozen=True)
