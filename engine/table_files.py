@@ -123,7 +123,8 @@ def _read_workbook(path: Path, is_known: IsKnown) -> Cells:
         with CalamineWorkbook.from_path(path) as book:
             sheets = {
                 name: [
-                    list(map(_cell_text, row)) for row in book.get_sheet_by_name(name).to_python()
+                    list(map(_cell_text, row))
+                    for row in book.get_sheet_by_name(name, load_merged_cells=False).to_python()
                 ]
                 for name in book.sheet_names
             }

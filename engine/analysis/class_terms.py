@@ -6,7 +6,7 @@ import numpy as np
 
 from ..types import Floats, Ints
 from .blocks import map_blocks
-from .scores import Columns, Scores, softmax
+from .scores import Columns, Scores
 
 OWN_PRIOR = np.array([[0.1], [0.5]])
 """Standard deviations of a class's own log scale, and of its own bias."""
@@ -85,8 +85,8 @@ def fit_class_terms(
 
         def objective(x: Floats) -> tuple[float, Floats]:
             theta = x.reshape(unit.shape) * unit
-            adjusted = replace(scores, after=columns(theta, offset))
-            loss, by_scale, by_bias = _loss_and_slopes(adjusted, temperature, labels, weights)
+            adjusted = replace(scores, after=columns(theta, offset).cooled(temperature))
+            loss, by_scale, by_bias = _loss_and_slopes(adjusted, labels, weights)
             _, bias = per_class(theta)
             slopes = np.stack([by_scale - (bias + offset) * by_bias, by_bias])
             gradient = np.hstack([slopes, slopes @ shared.T]) + precision * (theta - centre)
@@ -118,19 +118,19 @@ def _shown_deviation(terms: Floats, deviation: Floats, curvature: Floats) -> Flo
     return np.asarray(np.sqrt((squares + OWN_PRIOR**2) / (determined + 1)))
 
 
-def _loss_and_slopes(
-    scores: Scores, temperature: float, labels: Ints, weights: Floats
-) -> tuple[float, Floats, Floats]:
+def _loss_and_slopes(scores: Scores, labels: Ints, weights: Floats) -> tuple[float, Floats, Floats]:
     """The weighted NLL, and its slopes in each class's log scale and in its bias."""
 
     def block(rows: slice) -> tuple[float, Floats, Floats]:
-        z = scores.block(rows) / np.array(temperature, scores.dtype)
-        true, weight = (np.arange(len(z)), labels[rows]), weights[rows]
-        error = softmax(z.copy())
-        loss = -(weight * np.log(np.maximum(error[true], 1e-30))).sum()
-        error[true] -= 1
-        error *= weight.astype(z.dtype)[:, None]
-        return loss, np.einsum("ij,ij->j", error, z), error.sum(axis=0)
+        z = scores.block(rows)
+        true, weight = (np.arange(len(z)), labels[rows]), weights[rows].astype(z.dtype)
+        error = z - z.max(axis=1, keepdims=True)
+        own = error[true]
+        total = np.exp(error, out=error).sum(axis=1)
+        error *= (weight / total)[:, None]
+        error[true] -= weight
+        loss = weights[rows] @ (np.log(total) - own)
+        return float(loss), np.einsum("ij,ij->j", error, z), error.sum(axis=0)
 
     losses, by_scale, by_bias = zip(*map_blocks(block, len(scores), scores.classes), strict=True)
     return sum(losses), np.sum(by_scale, 0, np.float64), np.sum(by_bias, 0, np.float64)

@@ -7,7 +7,6 @@ from .bounds import UnsupportedError, share_threshold
 from .decision import NEVER, Decision
 from .readings import Reading
 from .samples import Samples
-from .sampling import stratified
 
 FEW_SAMPLES = (0, 1, 2, 4, 8, 16)
 """Classes with up to one of these counts may be put in every set."""
@@ -55,7 +54,8 @@ def set_thresholds(
 
     counted = trained | (fitting.support > 0)
     best, least_size, refusals = None, np.inf, []
-    for always in _choices(fitting.support, counted):
+    choices = _choices(fitting.support, counted)
+    for always in choices:
         if always.sum() >= least_size:
             break
         try:
@@ -64,6 +64,8 @@ def set_thresholds(
             refusals.append(refusal)
             continue
         thresholds = np.where(always, 0, np.clip(level * prevalence, 0, NEVER))
+        if len(choices) == 1:
+            return thresholds
         size = probe_weights @ np.maximum((probe >= thresholds).sum(axis=1), 1)
         if size < least_size:
             best, least_size = thresholds, size
@@ -77,7 +79,7 @@ def _probe(probabilities: Floats, samples: Samples) -> tuple[Floats, Floats]:
     size = max(PROBE_VALUES // samples.classes, 2 * samples.classes)
     if size >= len(probabilities):
         return probabilities, samples.weights
-    rows = stratified(samples.labels, size)
+    rows = np.sort(samples.stratified_order[:size])
     labels = samples.labels[rows]
     weights = samples.weights[rows] * samples.support[labels] / np.bincount(labels)[labels]
     return probabilities[rows], weights.astype(probabilities.dtype)

@@ -1,16 +1,45 @@
 """From a classifier's answers and their probabilities to what is finally said, and how surely."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..types import Bools, Floats, Ints
+from ..types import Array, Bools, Floats, Ints
 from .blocks import map_blocks
 from .predictions import Predictions
 
 NEVER = 2.0
 """A threshold that no probability reaches."""
+
+
+@dataclass(frozen=True)
+class PackedSets:
+    """A prediction set for each sample, at eight classes to a byte."""
+
+    bits: Array
+    classes: int
+
+    @classmethod
+    def of(cls, probabilities: Floats, thresholds: Floats, answer: Ints) -> "PackedSets":
+        """Each answer, and the classes that reach their threshold."""
+        bar = thresholds.astype(probabilities.dtype)
+
+        def block(rows: slice) -> Array:
+            sets = probabilities[rows] >= bar
+            sets[np.arange(len(sets)), answer[rows]] = True
+            return np.packbits(sets, axis=1, bitorder="little")
+
+        return cls(np.concatenate(map_blocks(block, len(answer), len(bar))), len(bar))
+
+    def hold(self, labels: Ints) -> Bools:
+        """Whether each sample's set holds its label."""
+        return np.asarray(self.bits[np.arange(len(labels)), labels // 8] >> labels % 8 & 1, bool)
+
+    @property
+    def sizes(self) -> Ints:
+        return np.asarray(np.bitwise_count(self.bits).sum(axis=1, dtype=np.int32))
 
 
 @dataclass(frozen=True)
@@ -23,18 +52,25 @@ class Decided:
     """That class's calibrated probability. Another class's may be higher."""
     accepted: Bools
     """False where the sample should go to review; all True if no such target was set."""
-    sets: Bools | None = None
-    """(samples, classes): the classes that it may be; None if no coverage was set."""
+    packed_sets: PackedSets | None = None
+
+    @cached_property
+    def sets(self) -> Bools | None:
+        """(samples, classes): the classes that it may be; None if no coverage was set."""
+        if (packed := self.packed_sets) is None:
+            return None
+        return np.unpackbits(packed.bits, 1, packed.classes, bitorder="little").view(bool)
 
     @classmethod
     def join(cls, parts: list["Decided"], order: Ints) -> "Decided":
         """The parts' samples one after another, then put in `order`."""
-        sets = [part.sets for part in parts if part.sets is not None]
+        sets = parts[0].packed_sets
+        bits = [part.packed_sets.bits for part in parts if part.packed_sets]
         return cls(
             np.concatenate([part.answer for part in parts])[order],
             np.concatenate([part.confidence for part in parts])[order],
             np.concatenate([part.accepted for part in parts])[order],
-            np.concatenate(sets)[order] if sets else None,
+            sets and replace(sets, bits=np.concatenate(bits)[order]),
         )
 
 
@@ -78,8 +114,7 @@ class Decision:
             confidence[changed] = probabilities[changed, answer[changed]]
         if self.set_thresholds is not None:
             assert probabilities is not None
-            sets = _reaching(probabilities, self.set_thresholds)
-            sets[np.arange(len(answer)), answer] = True
+            sets = PackedSets.of(probabilities, self.set_thresholds, answer)
         if self.threshold is None:
             return Decided(answer, confidence, np.ones(len(answer), bool), sets)
         return Decided(answer, confidence, confidence >= self.threshold, sets)
@@ -95,10 +130,3 @@ class Decision:
             others[:, [floor.label for floor in self.floors]] = -1
             answer[doubted] = others.argmax(axis=1)
         return answer
-
-
-def _reaching(probabilities: Floats, thresholds: Floats) -> Bools:
-    result, bar = np.empty(probabilities.shape, bool), thresholds.astype(probabilities.dtype)
-    rows, classes = probabilities.shape
-    map_blocks(lambda at: np.greater_equal(probabilities[at], bar, result[at]), rows, classes)
-    return result

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..types import Floats, Ints
+from .sampling import stratified_order
 from .sampling_error import ClusterCells, sums
 from .tally import Tally, class_weights
 
@@ -39,6 +40,10 @@ class Samples:
     def class_means(self, values: Floats) -> Floats:
         """Per class; 0 for one that has no samples."""
         return sums(self.labels, values, self.classes) / np.maximum(self.support, 1)
+
+    @cached_property
+    def stratified_order(self) -> Ints:
+        return stratified_order(self.labels)
 
     @cached_property
     def cluster_index(self) -> Ints:

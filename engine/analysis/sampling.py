@@ -49,8 +49,13 @@ def deal(labels: Ints, hands: int, clusters: Ints | None = None) -> Ints:
 
 def stratified(labels: Ints, size: int, *, even: bool = False) -> Ints:
     """`size` rows in the classes' proportions or, if `even`, in equal numbers while they last."""
+    return np.sort(stratified_order(labels, even=even)[:size])
+
+
+def stratified_order(labels: Ints, *, even: bool = False) -> Ints:
+    """All rows, in an order whose every beginning is `stratified`."""
     priority: Floats = rank_in_class(labels) + np.random.default_rng(0).random(len(labels))
     if not even:
         # Each class's first sample comes before any class's second.
         priority = np.where(priority < 1, priority - 1, priority / np.bincount(labels)[labels])
-    return np.sort(np.argsort(priority)[:size])
+    return np.argsort(priority)

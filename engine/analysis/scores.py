@@ -45,6 +45,11 @@ class Columns:
         scales = [each.scale for each in maps if each.scale is not None]
         return cls(np.stack(shifts) if shifts else None, np.stack(scales) if scales else None)
 
+    def cooled(self, temperature: float) -> Columns:
+        """The same map, followed by a division by the temperature."""
+        scale = 1.0 if self.scale is None else self.scale
+        return Columns(self.shift, np.asarray(scale / temperature))
+
     def affine(self, classes: int) -> tuple[Floats, Floats]:
         """The same map as z · scale + bias: the scale and the bias, each (classes,)."""
         bias = self.apply(np.zeros(classes))

@@ -16,7 +16,7 @@ from ..files import write_output
 from ..reporting.model_card import ModelCard
 from ..runs.folder import Run
 from .backbones import Backbones
-from .graph import Graph, cooled
+from .graph import Graph
 from .overwriting import METADATA, check_replaceable
 
 LARGEST_DIAGONAL = 4096
@@ -115,7 +115,8 @@ def _layer_file(card: ModelCard, predictor: Predictor) -> bytes:
     """
     (member,), calibration, classes = predictor.members, predictor.calibration, len(card.classes)
     scale, bias = member.columns.affine(classes)
-    calibrated_scale, calibrated_bias = cooled(calibration).affine(classes)
+    cooled = calibration.columns.cooled(calibration.temperature)
+    calibrated_scale, calibrated_bias = cooled.affine(classes)
     if calibration.unadjusted:
         probability_scale = calibrated_scale / scale
         probability_shift = calibrated_bias - bias * probability_scale

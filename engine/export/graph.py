@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..analysis.calibrators import RUNNER_UP_ROOM, Calibration, Knots
+from ..analysis.calibrators import RUNNER_UP_ROOM, Knots
 from ..analysis.decision import Decision
 from ..analysis.heads import Head
 from ..analysis.predictor import Predictor
@@ -151,7 +151,7 @@ class Graph(nn.Module):
         self.backbones, self.unadjusted = backbones, calibration.unadjusted
         self.heads = nn.ModuleList(_scorer(predictor, member.head) for member in predictor.members)
         self.classifiers = nn.ModuleList(_Columns(m.columns, classes) for m in predictor.members)
-        self.calibrate = _Columns(cooled(calibration), classes)
+        self.calibrate = _Columns(calibration.columns.cooled(calibration.temperature), classes)
         self.curve = _Curve(calibration.curve, classes) if calibration.curve else nn.Identity()
         self.decide = _Decision(predictor.decision, classes)
 
@@ -163,12 +163,6 @@ class Graph(nn.Module):
         answer = (scores if self.unadjusted else logits).argmax(1)
         named: dict[str, Tensor] = self.decide(answer, self.curve(logits))
         return named
-
-
-def cooled(calibration: Calibration) -> Columns:
-    """A calibration's columns, with its temperature folded in."""
-    scale = 1.0 if calibration.columns.scale is None else calibration.columns.scale
-    return Columns(calibration.columns.shift, np.asarray(scale / calibration.temperature))
 
 
 def _scorer(predictor: Predictor, head: Head | None) -> nn.Module:

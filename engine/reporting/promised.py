@@ -82,14 +82,12 @@ def _of_class(
 
 
 def _of_sets(target: Target, decided: Decided, samples: Samples, names: list[str]) -> Promise:
-    assert decided.sets is not None
-    covered = decided.sets[np.arange(len(samples.labels)), samples.labels]
+    assert decided.packed_sets
+    covered, sizes = decided.packed_sets.hold(samples.labels), decided.packed_sets.sizes
     present = np.flatnonzero(samples.support)
     by_class = np.bincount(samples.labels, covered)[present] / samples.support[present]
     worst_first = np.argsort(by_class, kind="stable")
     short = present[worst_first[by_class[worst_first] < target.value]]
-    # Eight classes at a time; a plain sum takes ten times as long.
-    sizes = np.bitwise_count(np.packbits(decided.sets, axis=1)).sum(axis=1, dtype=np.int32)
     figures = {
         "coverage": _share(covered, True, samples),
         "class_mean_coverage": Measured(

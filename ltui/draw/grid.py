@@ -1,5 +1,6 @@
 """A rectangle of cells, each with a character and a role that a theme turns into a colour."""
 
+from functools import lru_cache
 from itertools import groupby, pairwise
 from textwrap import wrap
 
@@ -33,8 +34,7 @@ class Grid:
 
     def put(self, x: int, y: int, text: str, role: str = "text") -> int:
         """Write text, and return the column after it."""
-        text = printable(text)
-        cells = list(text) if cell_len(text) == len(text) else _cells(text)
+        cells = _cells(text)
         start, end = max(x, 0), min(x + len(cells), self.width)
         if 0 <= y < self.height and start < end:
             row = self.characters[y]
@@ -122,8 +122,12 @@ class Grid:
         return "\n".join("".join(row) for row in self.characters)
 
 
+@lru_cache(1024)  # A plot puts the same few glyphs hundreds of times a frame.
 def _cells(text: str) -> list[str]:
     """A wide character is followed by an empty cell; a combining one joins the one before."""
+    text = printable(text)
+    if cell_len(text) == len(text):
+        return list(text)
     cells: list[str] = []
     for character in text:
         if width := cell_len(character):

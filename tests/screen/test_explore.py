@@ -63,9 +63,10 @@ async def test_only_the_keep_key_chooses_and_the_choice_can_be_forgotten():
     best = evaluator_of(arrays).fitter.best_tau(Method(classifier="tau-norm")).tau
     async with opened(run) as pilot:
         await press(pilot, "right", "left", "m", "4", "b", "0", "1", "M", "g", "g", "g", "b")
+        await press(pilot, "right")
         assert run.choice() is None
-        assert pilot.app.screen.session.unkept().method.tau == best
-        await press(pilot, "K", "t")
+        assert pilot.app.screen.session.unkept().method.tau > best
+        await press(pilot, "b", "K", "t")
         assert all(words in text(pilot) for words in (" TEST ", "(your choice)", "✓ on screen"))
         assert pilot.app.screen.session.unkept() is None
     assert run.choice() == Choice(
