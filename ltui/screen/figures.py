@@ -6,7 +6,6 @@ Answers come at once, confidence after a pass over the scores, and the curve aga
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -117,12 +116,8 @@ class Figures:
     baseline: Tally
     confidence: Confidence | None
     """Only where it is quick."""
-
-    @cached_property
-    def interval(self) -> Interval | None:
-        """Of the goal."""
-        view = self.view
-        return figure_interval(view.goal, self.answers, view.evaluator.samples(view.split))
+    interval: Interval | None
+    """Of the goal."""
 
 
 def compute_figures(view: View) -> Iterator[Figures]:
@@ -136,8 +131,9 @@ def compute_figures(view: View) -> Iterator[Figures]:
         answers = view.predictions().answers
     else:
         answers = evaluator.answers(view.method, view.split)
-    tally = evaluator.samples(view.split).tally(answers)
-    yield Figures(view, answers, tally, evaluator.tally(AS_TRAINED, view.split), confidence)
+    samples, baseline = evaluator.samples(view.split), evaluator.tally(AS_TRAINED, view.split)
+    interval = figure_interval(view.goal, answers, samples)
+    yield Figures(view, answers, samples.tally(answers), baseline, confidence, interval)
 
 
 def compute_confidence(view: View, last: Confidence | None) -> Iterator[Confidence]:
