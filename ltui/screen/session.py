@@ -157,6 +157,7 @@ class Session:
         self.watcher.analysis = looked_at.kept(self.on_screen())
         self._moved = False
         self._ask_shipped()
+        self.workers.changed()
 
     def forget(self) -> None:
         """Ship the pick, and show the model as trained. Raises InputError in a read-only run."""
@@ -165,6 +166,7 @@ class Session:
         self._picking.drop()
         self._moved = self._at_pick = self._own_calibrator = False
         self._ask_shipped()
+        self.workers.changed()
         self._show(_opening(analysis.evaluator))
 
     def _renew(self, reading: Reading) -> None:
@@ -244,7 +246,6 @@ class Session:
         analysis = self.watcher.analysis
         if analysis and analysis.final:
             self.shipped.ask(analysis)
-        self.workers.changed()
 
     def _set_confidence(self, confidence: Confidence) -> None:
         if self.view and confidence.view == self.view.answering:
