@@ -16,7 +16,7 @@ from .method import Method
 from .predictions import Predictions
 from .readings import Reading, as_scored, whole_fit
 from .sampling import deal
-from .targets import Target, TargetKind, Targets
+from .targets import Target, TargetKind, Targets, class_targets
 
 FOLDS = 5
 ORDER: list[TargetKind] = ["recall", "precision", "accuracy", "review", "coverage"]
@@ -75,7 +75,7 @@ class Promises:
     def predictions(self, targets: Targets, split: str) -> Predictions:
         """The method's predictions, with the answers that the targets for classes leave."""
         plain = self._evaluator.predictions(self._method, split)
-        targets = tuple(target for target in targets if target.of_class is not None)
+        targets = class_targets(targets)
         if not targets:
             return plain
         decided = self.decided(targets, split, self.decision(targets))

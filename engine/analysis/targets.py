@@ -48,6 +48,11 @@ class Target:
 Targets = tuple[Target, ...]
 
 
+def class_targets(targets: Targets) -> Targets:
+    """Those that are about one class, and so can change answers."""
+    return tuple(target for target in targets if target.of_class is not None)
+
+
 def merged(targets: Iterable[Target], newer: Iterable[Target]) -> Targets:
     """Both sets of targets; a newer one replaces the one in its slot."""
     return tuple({target.slot: target for target in (*targets, *newer)}.values())

@@ -12,6 +12,7 @@ import msgspec
 from ..analysis.method import AS_TRAINED, Method
 from ..analysis.shipping import Choice, Shipment
 from ..analysis.slices import Slice
+from ..analysis.targets import class_targets
 from ..errors import InputError
 from ..reporting.model_card import without_paths
 from ..reporting.notes import near_copies_note, scoring_notes
@@ -74,7 +75,7 @@ class Reports:
             raise InputError(f"the shipped model has no scores on {results.split}")
         as_trained = self._marked(self._ranked(AS_TRAINED), AS_TRAINED)
         row = self._marked(self._ranked(shipment.method), shipment.method)
-        if _has_class_targets(shipment):
+        if class_targets(shipment.targets):
             revised = results.detailed(self._plain(shipment), shipment.method, shipment.targets)
             row = replace(
                 revised,
@@ -154,7 +155,7 @@ class Reports:
 
     def _plain(self, shipment: Shipment) -> Row:
         """The shipped row, with no need for its details."""
-        known = None if _has_class_targets(shipment) else self._known.get(repr(shipment.method))
+        known = None if class_targets(shipment.targets) else self._known.get(repr(shipment.method))
         return known or self._results.row(shipment.method, shipment.targets)
 
     def _detailed(self, method: Method) -> Row:
@@ -214,7 +215,3 @@ class Reports:
         if subject.choice and subject.choice.split == split:
             notes.append("Your choice was made on the data that it is scored on")
         return notes
-
-
-def _has_class_targets(shipment: Shipment) -> bool:
-    return any(target.of_class is not None for target in shipment.targets)

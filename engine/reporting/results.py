@@ -13,7 +13,7 @@ from ..analysis.predictions import class_gaps
 from ..analysis.promises import Promises
 from ..analysis.ranking import average_precision
 from ..analysis.shipping import Shipment, describe
-from ..analysis.targets import Target, Targets
+from ..analysis.targets import Target, Targets, class_targets
 from ..analysis.tiers import TIERS
 from ..errors import InputError, unknown
 from .plain import diagram_of, listed, ranges
@@ -181,7 +181,7 @@ class Results:
         traced = RiskPoints(curve.coverage[points].tolist(), curve.risk[points].tolist())
         selective = Selective(curve.area, traced, wanted)
         promises = Promises(self.evaluator, method)
-        targets = (*(t for t in targets if t.of_class is not None), Target("accuracy", wanted))
+        targets = (*class_targets(targets), Target("accuracy", wanted))
         try:
             decision = promises.decision(targets)
         except InputError:

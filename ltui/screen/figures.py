@@ -18,7 +18,7 @@ from engine.analysis.predictions import Predictions
 from engine.analysis.promises import Promises
 from engine.analysis.reliability import Reliability
 from engine.analysis.tally import Goal, Tally
-from engine.analysis.targets import Targets
+from engine.analysis.targets import Targets, class_targets
 from engine.analysis.tau import range_holding
 from engine.errors import InputError
 from engine.reporting.promised import measure_promises
@@ -64,7 +64,7 @@ class View:
     @property
     def answering(self) -> "View":
         """Without the targets that leave every answer as it is."""
-        return replace(self, targets=tuple(t for t in self.targets if t.of_class is not None))
+        return replace(self, targets=class_targets(self.targets))
 
     @property
     def quick(self) -> bool:
